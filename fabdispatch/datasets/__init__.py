@@ -1,0 +1,1 @@
+"""Fab models and decision logs: types, readers and writers."""

@@ -1,0 +1,86 @@
+"""Find a fab model: a built-in name, a TOML file, an SMT2020 folder or a dict."""
+
+import tomllib
+from bisect import bisect_left
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from fabdispatch.datasets.fab import Fab, Place
+from fabdispatch.datasets.fab_checks import build_fab, spell
+from fabdispatch.errors import InputError, unknown
+from fabdispatch.files import PathLike, read_text
+
+BUILT_IN = {
+    name: Path(__file__).with_name("fabs") / f"{name}.toml" for name in ("default", "minifab")
+}
+MAX_MEGABYTES = 20
+
+FabSource = Fab | PathLike | dict[str, Any]
+
+
+def load_fab(source: FabSource = "default") -> Fab:
+    """Read and check a model. A dict has the same keys as a TOML file."""
+    if isinstance(source, Fab):
+        # A copy with changed fields has skipped validation.
+        return build_fab(source.model_dump(exclude_none=True, warnings=False))
+    if isinstance(source, dict):
+        return build_fab(source)
+    path = Path(source)
+    if isinstance(source, str) and source.lower() in BUILT_IN and not path.is_file():
+        path = BUILT_IN[source.lower()]
+    if path.is_dir():
+        from fabdispatch.datasets.smt2020 import read_smt2020
+
+        return read_smt2020(path)
+    if not path.exists():
+        hint = "" if path.suffix else f", and {unknown('built-in fab', str(source), BUILT_IN)}"
+        raise InputError(f"{path}: no such file or folder{hint}")
+    return _read_toml(path)
+
+
+def _read_toml(path: Path) -> Fab:
+    text = read_text(path, MAX_MEGABYTES)
+    try:
+        data = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(
+            f'{path}: not valid TOML: {error}. Text needs quotes, as in "2 h", '
+            "decimals take a point, and comments start with #"
+        ) from None
+    if "name" not in map(str.lower, data):
+        data["name"] = path.stem
+
+    def locate(place: Place) -> str:
+        return f"{path}, line {_line_of(place, text)}, {spell(place)}" if place else str(path)
+
+    return build_fab(data, locate)
+
+
+def _line_of(place: Place, text: str) -> int:
+    """The first line by which the file has defined `place`; tomllib keeps no positions."""
+    lines = text.split("\n")
+
+    def defined(count: int) -> bool:
+        head = "\n".join(lines[:count])
+        for closing in ("", "]", "]]", "]}", "]}]"):  # The cut may fall inside an array.
+            with suppress(tomllib.TOMLDecodeError):
+                return _holds(tomllib.loads(f"{head}\n{closing}"), place)
+        return False
+
+    line = bisect_left(range(len(lines) + 1), True, key=defined)
+    return line if line <= len(lines) else _line_of(place[:-1], text)
+
+
+def _holds(data: Any, place: Place) -> bool:
+    for key in place:
+        if isinstance(data, list) and isinstance(key, int) and key < len(data):
+            data = data[key]
+        elif isinstance(data, dict):
+            found = [name for name in data if key in (name, name.lower())]
+            if not found:
+                return False
+            data = data[found[0]]
+        else:
+            return False
+    return True

@@ -1,0 +1,154 @@
+"""A decision is a status vector plus a table of candidates, and a policy scores the rows."""
+
+import zlib
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, Protocol, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fabdispatch.errors import InputError, unknown
+
+
+@dataclass(frozen=True)
+class Column:
+    """A number with a unit, or a category whose values are indices into `categories`."""
+
+    name: str
+    unit: str = ""
+    categories: tuple[str, ...] | None = None
+
+    @property
+    def kind(self) -> str:
+        return "number" if self.categories is None else "category"
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The columns of a decision. Names are unique across both parts."""
+
+    status: tuple[Column, ...]
+    candidates: tuple[Column, ...]
+
+    @cached_property
+    def places(self) -> dict[str, tuple[bool, int]]:
+        """For each name: whether it is a status column, and its index in its part."""
+        return {column.name: (True, i) for i, column in enumerate(self.status)} | {
+            column.name: (False, i) for i, column in enumerate(self.candidates)
+        }
+
+    def __getitem__(self, name: str) -> Column:
+        if name not in self.places:
+            raise InputError(unknown("column", name, self.places))
+        is_status, index = self.places[name]
+        return (self.status if is_status else self.candidates)[index]
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        def column(entry: Mapping[str, Any]) -> Column:
+            names = entry["categories"]
+            return Column(entry["name"], entry["unit"], None if names is None else tuple(names))
+
+        return cls(tuple(map(column, data["status"])), tuple(map(column, data["candidates"])))
+
+
+class MissingColumnError(InputError, AttributeError):
+    """A policy asked for a column that the decision does not have."""
+
+
+class Decision:
+    """One choice among `size` candidates, in arrival order.
+
+    Columns are attributes: a status column is a number, and a candidate column is an array
+    with one entry a row. `decision["a name"]` does the same for any name.
+    """
+
+    __slots__ = ("_draw", "candidates", "schema", "status")
+
+    def __init__(
+        self, schema: Schema, status: ArrayLike, candidates: ArrayLike, draw: float | None = None
+    ) -> None:
+        self.schema = schema
+        # Rules compute in float64 on every path, so that near ties fall the same way.
+        self.status = np.array(status, dtype=np.float64)
+        self.candidates = np.array(candidates, dtype=np.float64)
+        # A policy that edited a column in place would change what is logged.
+        self.status.setflags(write=False)
+        self.candidates.setflags(write=False)
+        self._draw = draw
+
+    @property
+    def size(self) -> int:
+        return len(self.candidates)
+
+    @property
+    def position(self) -> np.ndarray:
+        return np.arange(len(self.candidates))
+
+    @property
+    def draw(self) -> float:
+        """A repeatable uniform number in [0, 1), so that random policies need no state."""
+        if self._draw is None:
+            return zlib.crc32(self.status.tobytes() + self.candidates.tobytes()) / 2**32
+        return self._draw
+
+    def __len__(self) -> int:
+        return len(self.candidates)
+
+    def __getitem__(self, name: str) -> Any:
+        try:
+            is_status, index = self.schema.places[name]
+        except KeyError:
+            raise MissingColumnError(unknown("column", name, self.schema.places)) from None
+        return self.status[index] if is_status else self.candidates[:, index]
+
+    def __getattr__(self, name: str) -> Any:
+        # Copying probes for special names before the slots are filled.
+        if name.startswith("_") or name == "schema":
+            raise AttributeError(name)
+        return self[name]
+
+    def __repr__(self) -> str:
+        return f"<Decision among {self.size} candidates: {', '.join(self.schema.places)}>"
+
+    def matches(self, column: str, *categories: str) -> Any:
+        """Whether a category column holds any of the named categories."""
+        names = self.schema[column].categories or ()
+        for category in categories:
+            if category not in names:
+                raise InputError(unknown(f"{column} category", category, names))
+        return np.isin(self[column], [names.index(category) for category in categories])
+
+
+class Policy(Protocol):
+    """Anything that scores a decision's rows: a rule, an expert, a network."""
+
+    def __call__(self, decision: Decision, /) -> ArrayLike: ...
+
+
+def scores_of(policy: Policy, decision: Decision) -> np.ndarray:
+    """A policy's scores, checked to be one number for each row."""
+    scores = np.asarray(policy(decision), dtype=np.float64)
+    if scores.shape != (decision.size,):
+        raise InputError(
+            f"policy {name_of(policy)} must return one score for each of the {decision.size} "
+            f"candidates, but returned shape {scores.shape}"
+        )
+    first = scores.argmax()  # argmax stops at the first NaN.
+    if scores[first] != scores[first]:
+        raise InputError(f"policy {name_of(policy)} gave row {first} a NaN score")
+    return scores
+
+
+def choose(policy: Policy, decision: Decision) -> int:
+    """The row with the highest score; ties go to the first."""
+    return int(scores_of(policy, decision).argmax())
+
+
+def name_of(policy: Policy) -> str:
+    return getattr(policy, "name", None) or getattr(policy, "__name__", type(policy).__name__)

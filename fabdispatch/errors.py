@@ -1,0 +1,25 @@
+"""The one exception that bad input raises, and help with wording it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """A file, name or option that the user can correct. The message says where and how."""
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> str:
+    """Say that `name` is not a known `kind`, and what was probably meant."""
+    spellings = {option.casefold(): option for option in known}
+    close = get_close_matches(str(name).casefold(), spellings, n=1)
+    if close:
+        return f"unknown {kind} {name!r}; did you mean {spellings[close[0]]!r}?"
+    options = list(spellings.values())
+    listed = ", ".join(options[:20]) + (", ..." if len(options) > 20 else "")
+    return f"unknown {kind} {name!r}; " + (f"choose from {listed}" if options else "there are none")
+
+
+def require_within(name: str, value: float, low: float, high: float) -> None:
+    """Refuse an option outside [low, high], or NaN."""
+    if not low <= value <= high:
+        raise InputError(f"{name} must be between {low:,} and {high:,}, got {value}")

@@ -1,0 +1,46 @@
+"""Reading users' text files, and writing files without ever leaving half of one."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from fabdispatch.errors import InputError
+
+PathLike = str | Path
+
+
+def read_text(path: Path, max_megabytes: int) -> str:
+    """The text of a file in UTF-8, UTF-16 or Windows-1252, with "\\n" line ends."""
+    if not path.is_file():
+        raise InputError(f"{path}: no such file")
+    if path.stat().st_size > max_megabytes * 1e6:
+        raise InputError(f"{path}: larger than the limit of {max_megabytes} MB")
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    text = from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=10).best()
+    if text is None:
+        raise InputError(f"{path}: not a text file; save it as UTF-8")
+    return str(text).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def prepare_output(path: PathLike) -> Path:
+    """Make the folder for an output file, so that a bad path fails before the work, not after."""
+    path = Path(path)
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; give the name of a file to write")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yield a temporary name that becomes `path` only if the block finishes."""
+    path = prepare_output(path)
+    temporary = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
+    try:
+        yield temporary
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)

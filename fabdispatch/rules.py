@@ -1,0 +1,90 @@
+"""Dispatching rules. The highest score wins, and ties go to the lot that arrived first.
+
+Each is one expression that holds for a whole table and for a single row, because the fab
+engine compiles these same functions and calls them row by row.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fabdispatch.decision import Decision, Policy, scores_of
+
+NEVER = 1e9  # Puts lots without a due date behind all that have one.
+INSTANT = 1e-6  # Hours; keeps ratios finite where a step takes no time.
+
+
+def fifo(d: Decision) -> Any:
+    """First in, first out: the longest wait in this queue."""
+    return d.waiting_time
+
+
+def spt(d: Decision) -> Any:
+    """Shortest process time at this step."""
+    return -d.process_time
+
+
+def srpt(d: Decision) -> Any:
+    """Shortest remaining process time over the whole route."""
+    return -d.remaining_work
+
+
+def edd(d: Decision) -> Any:
+    """Earliest due date."""
+    return -d.time_to_due - NEVER * (1 - d.has_due)
+
+
+def cr(d: Decision) -> Any:
+    """Smallest critical ratio: time to the due date over work left."""
+    return -d.time_to_due / np.maximum(d.remaining_work, INSTANT) - NEVER * (1 - d.has_due)
+
+
+def slack(d: Decision) -> Any:
+    """Least slack: time to the due date less work left."""
+    return -d.slack - NEVER * (1 - d.has_due)
+
+
+def setup(d: Decision) -> Any:
+    """Shortest setup."""
+    return -d.setup_time
+
+
+def priority(d: Decision) -> Any:
+    """Hot lots first."""
+    return d.priority
+
+
+def atcs(d: Decision, k1: float = 100.0, k2: float = 1.0) -> Any:
+    """Apparent tardiness cost with setups (Lee, Bhaskaran and Pinedo, 1997), as a logarithm.
+
+    `k1` scales slack and `k2` setup time. The defaults are tuned on the default fab.
+    """
+    return (
+        np.log(d.weight / np.maximum(d.process_time, INSTANT))
+        - np.maximum(d.slack, 0.0) / (k1 * np.maximum(d.mean_process_time, INSTANT))
+        - d.setup_time / (k2 * np.maximum(d.mean_setup_time, INSTANT))
+        - NEVER * (1 - d.has_due)
+    )
+
+
+def random(d: Decision) -> Any:
+    """Any row, with equal chances."""
+    return -np.abs(d.position + 0.5 - d.draw * d.size)
+
+
+FAB_RULES: dict[str, Policy] = {
+    rule.__name__: rule for rule in (fifo, spt, srpt, edd, cr, slack, setup, priority, atcs, random)
+}
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Rules in turn: each breaks the ties that those before it leave."""
+
+    rules: Sequence[Policy]
+
+    def __call__(self, decision: Decision) -> np.ndarray:
+        order = np.lexsort([-scores_of(rule, decision) for rule in reversed(self.rules)])
+        return -np.argsort(order)
