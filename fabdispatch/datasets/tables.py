@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -126,7 +127,9 @@ class Row:
         if text is not None:
             return text
         if column.casefold() in map(str.casefold, self.table.header.names):
-            raise self.error(column, "this cell is empty; fill it in")
+            raise self.error(
+                column, "this cell is empty; fill it in, or remove the row if it is a note or total"
+            )
         raise self.error(None, f"this row needs the column {column}; add it to the header")
 
     def keyword(self, column: str, meanings: Mapping[str, T], default: str | None = None) -> T:
@@ -156,6 +159,11 @@ class Row:
         ):
             return value
         raise self.error(column, f"expected a number such as 12 or 0.5, got {text!r:.60}")
+
+    def percent(self, column: str) -> float:
+        """A number that counts hundredths, whether or not a % follows it."""
+        digits = self.text(column).removesuffix("%").rstrip()
+        return Row(self.table, self.line, {column.casefold(): digits}).number(column)
 
     def whole(self, column: str, default: int | None = None) -> int:
         value = self.number(column, default)
@@ -207,10 +215,11 @@ def read_table(
     path: Path,
     required: Sequence[str],
     optional: Collection[str] | None = None,
-    ignored: Collection[str] = (),
+    ignored: Sequence[str] = (),
 ) -> Table:
     """Read the rows below the header. Given `optional`, a value in any other column is refused."""
-    lines = read_text(path, MAX_MEGABYTES).split("\n")
+    # An accent can be stored in two ways, and names must match whichever was used.
+    lines = unicodedata.normalize("NFC", read_text(path, MAX_MEGABYTES)).split("\n")
     table = Table(path, header := find_header(lines, required, path))
     names = [name.casefold() for name in header.names]
     skipped = {name.casefold() for name in ignored}
@@ -228,8 +237,9 @@ def read_table(
                 fix = f"name the column, or quote cells that hold {header.separator!r}"
                 raise row.error(str(index + 1), f"{text!r:.60} is under no heading; {fix}")
             if name not in allowed:
+                fix = "remove it" + "".join(f", or head it {notes}" for notes in ignored[:1])
                 problem = unknown("column", header.names[index], known)
-                raise row.error(header.names[index], f"its values would be lost: {problem}")
+                raise row.error(header.names[index], f"not supported ({fix}): {problem}")
             if row.cells.setdefault(name, text) != text:
                 raise row.error(header.names[index], "two columns have this name; remove one")
         widths.append(len(cells))
@@ -261,7 +271,7 @@ def _records(path: Path, lines: list[str], header: Header) -> Iterator[tuple[int
             if header.line + reader.line_num > len(lines):
                 break
             cells = [cell.strip() for cell in cells]
-            if any(cells) and not (cells[0].startswith("#") and not any(cells[1:])):
+            if any(cells) and not (cells[0].startswith(("#", "```")) and not any(cells[1:])):
                 yield line, cells
             line = header.line + reader.line_num + 1
     raise InputError(f'{path}, line {line}: a cell never ends; close its quote (") or shorten it')

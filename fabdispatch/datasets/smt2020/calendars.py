@@ -5,7 +5,7 @@ from collections import defaultdict
 from fabdispatch.datasets.smt2020.cells import minutes, only, random_minutes
 from fabdispatch.datasets.smt2020.folder import Data, Folder, by_name
 from fabdispatch.datasets.tables import Row
-from fabdispatch.errors import unknown
+from fabdispatch.errors import InputError, unknown
 
 REPAIR = "MTTRDIST MTTR2"
 FILES = {"breakdowns": "downcal.txt", "maintenance": "pmcal.txt"}
@@ -26,13 +26,13 @@ def attach_calendars(folder: Folder, groups: dict[str, Data], families: dict[str
         "breakdowns": by_name(folder.rows("downcal.txt", *down), "DOWNCALNAME"),
         "maintenance": by_name(folder.rows("pmcal.txt", *pm), "PMCALNAME"),
     }
-    if any(calendars.values()):
-        folder.require("attach.txt")  # Without it the tools would quietly never stop.
+    rows = folder.rows("attach.txt", "CALNAME CALTYPE RESTYPE RESNAME", "FOADIST FOA FOA2 FOAUNITS")
+    if any(calendars.values()) and not rows:
+        fix = "attach them, or remove downcal.txt and pmcal.txt if tools are never to stop"
+        raise InputError(f"{folder.require('attach.txt')}: no calendar is attached; {fix}")
     attached: dict[tuple[str, Row], Row] = {}
     members = _members(families)
-    for row in folder.rows(
-        "attach.txt", "CALNAME CALTYPE RESTYPE RESNAME", "FOADIST FOA FOA2 FOAUNITS"
-    ):
+    for row in rows:
         kind = row.keyword("CALTYPE", {"down": "breakdowns", "pm": "maintenance"})
         if (calendar := calendars[kind].get(row.text("CALNAME"))) is None:
             problem = unknown("calendar", row.text("CALNAME"), calendars[kind])

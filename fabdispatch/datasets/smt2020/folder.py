@@ -53,7 +53,7 @@ class Folder:
         for length in range(len(place), 0, -1):
             if place[:length] in self._origins:
                 row, columns = self._origins[place[:length]]
-                named = [columns[key] for key in place[length:] if key in columns]
+                named = [columns[key] for key in map(str, place[length:]) if key in columns]
                 return row.where(named[-1] if named else None)
         return str(self.path)
 

@@ -113,7 +113,7 @@ def _step(row: Row, route: Route) -> Data:
     if "StepPercent" in row:
         step["sampling"] = _chance(row, "StepPercent", refused=0)
     only(row, "RWKTYPE", "lot")
-    if "RWKSTEP" in row or row.number("REWORK", 0):
+    if "RWKSTEP" in row or ("REWORK" in row and row.percent("REWORK")):
         chance = _chance(row, "REWORK", refused=100)
         step["rework"] = {"to": route.number(row, "RWKSTEP"), "probability": chance}
     if "STEP_CQT" in row or "CQT" in row:
@@ -140,7 +140,7 @@ def _timing(row: Row) -> Data:
 
 
 def _chance(row: Row, column: str, refused: int) -> float:
-    percent = row.number(column)
+    percent = row.percent(column)
     if not 0 <= percent <= 100 or percent == refused:
         allowed = "from 0 to below 100" if refused else "above 0 and up to 100"
         raise row.error(column, f"expected a percentage {allowed}, got {row.text(column)!r}")

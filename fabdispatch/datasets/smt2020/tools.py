@@ -36,8 +36,14 @@ def read_groups(folder: Folder) -> tuple[dict[str, Data], dict[str, Row]]:
     file = folder.require("tool.txt", "tool.txt.1l")
     table = read(file, "STNFAM STNQTY", OPTIONAL, labels="STN STNFAMSTEP_ACTLIST")
     families = by_name(filled(table), "STNFAM")
+    spellings: dict[tuple[str, str], str] = {}
     for name, row in families.items():
         folder.note(("groups", name), row, COLUMNS)
+        # A second spelling would quietly escape its area's calendars, or its transport times.
+        for column in ("STNGRP", "STNFAMLOC"):
+            text = row.text(column, "")
+            if (first := spellings.setdefault((column, text.casefold()), text)) != text:
+                raise row.error(column, f"{text!r} is spelled {first!r} above; make them alike")
     return {name: _group(row) for name, row in families.items()}, families
 
 
