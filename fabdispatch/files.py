@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+from bs4.dammit import UnicodeDammit
 
 from fabdispatch.errors import InputError
 
@@ -18,11 +18,12 @@ def read_text(path: Path, max_megabytes: int) -> str:
         raise InputError(f"{path}: no such file")
     if path.stat().st_size > max_megabytes * 1e6:
         raise InputError(f"{path}: larger than the limit of {max_megabytes} MB")
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    text = from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=10).best()
-    if text is None:
+    text = UnicodeDammit(
+        path.read_bytes() or b"\n", user_encodings=["utf-8", "cp1252"]
+    ).unicode_markup
+    if text is None or "\0" in text:
         raise InputError(f"{path}: not a text file; save it as UTF-8")
-    return str(text).replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def prepare_output(path: PathLike) -> Path:

@@ -1,0 +1,1 @@
+"""Environments: each an engine that knows no Gymnasium, and a thin adapter."""

@@ -1,0 +1,1 @@
+"""The SimPy fab and `FabDispatch-v0`."""

@@ -1,0 +1,101 @@
+"""A SimPy environment that can be copied, with events that cost little to schedule again."""
+
+import itertools
+import math
+from collections.abc import Callable, Generator
+from heapq import heappop, heappush
+from typing import Any
+
+import simpy
+from simpy.events import NORMAL
+
+Handler = list[Callable[[Any], None]]  # A bound method in a list: SimPy's `callbacks`.
+_NEAR = 240.0  # Minutes.
+
+
+class Reusable(simpy.Event):
+    """An event of the engine's own. Lots and tools are their own events, scheduled many times.
+
+    Its callback is always a bound method: a generator cannot be copied, and a copied lambda
+    would go on acting on the original fab.
+    """
+
+    __slots__ = ("callbacks",)
+    _ok = True
+    _value = None
+
+    def __init__(self) -> None:
+        self.callbacks = []
+
+
+class Alarm(Reusable):
+    """A one-off event about `subject`."""
+
+    def __init__(self, subject: Any) -> None:
+        self.subject = subject
+
+
+class Clock(simpy.Environment):
+    """The fab's `simpy.Environment`, in minutes. Users may add processes of their own to it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._processes: list[simpy.Process] = []
+        self.process = self._start_process  # type: ignore[method-assign]
+        self._distant: list[Any] = []
+        self._horizon = 0.0
+        self.at(math.inf, Reusable(), [])  # So that the agenda is never empty.
+
+    def at(self, time: float, event: Reusable, handler: Handler) -> None:
+        """Schedule by time, not delay: now + (time - now) can miss `time` and split an instant."""
+        event.callbacks = handler
+        heappush(self._queue, (time, NORMAL, next(self._eid), event))
+
+    def later(self, time: float, event: Reusable, handler: Handler) -> None:
+        """As `at`, for events that are mostly days away, such as failures and due dates.
+
+        They outnumber the rest, so they wait apart and keep the agenda's heap shallow.
+        """
+        if time < self._horizon:
+            self.at(time, event, handler)
+            return
+        if not self._distant:
+            self.at(max(self._horizon, self._now), Reusable(), [self._bring_near])
+        event.callbacks = handler
+        heappush(self._distant, (time, NORMAL, next(self._eid), event))
+
+    def _bring_near(self, event: Reusable) -> None:
+        distant = self._distant
+        self._horizon = distant[0][0] + _NEAR
+        while distant and distant[0][0] < self._horizon:
+            heappush(self._queue, heappop(distant))
+        if distant:
+            self.at(self._horizon, event, [self._bring_near])
+
+    def schedule(self, event: simpy.Event, priority: Any = NORMAL, delay: Any = 0) -> None:
+        if not delay >= 0:  # SimPy itself accepts NaN, which ruins the order of all events.
+            raise ValueError(f"a delay must be zero or more minutes, got {delay}")
+        super().schedule(event, priority, delay)
+
+    def run(self, until: Any = None) -> None:
+        raise RuntimeError("run the Simulation, not its clock: only it starts lots on idle tools")
+
+    def _start_process(self, generator: Generator[simpy.Event, Any, Any]) -> simpy.Process:
+        process = simpy.Process(self, generator)
+        self._processes = [*(p for p in self._processes if p.is_alive), process]
+        return process
+
+    def __getstate__(self) -> dict[str, Any]:
+        foreign = any(not isinstance(entry[3], Reusable) for entry in self._queue)
+        if foreign or any(process.is_alive for process in self._processes):
+            raise TypeError(
+                "a fab with SimPy processes or events of your own cannot be copied or pickled; "
+                "schedule_outage and release do the usual jobs and can be"
+            )
+        kept = {name: getattr(self, name) for name in ("_now", "_queue", "_distant", "_horizon")}
+        return kept | {"_eid": next(self._eid)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Clock.__init__(self)
+        for name, value in (state | {"_eid": itertools.count(state["_eid"])}).items():
+            setattr(self, name, value)

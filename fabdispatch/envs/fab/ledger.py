@@ -1,0 +1,49 @@
+"""The fab's running totals. Cost accrues continuously, yet is read in constant time."""
+
+from typing import NamedTuple
+
+
+class Meter:
+    """The integral over time of a level that moves in steps."""
+
+    __slots__ = ("level", "offset")
+
+    def __init__(self) -> None:
+        self.level = 0.0
+        self.offset = 0.0
+
+    def add(self, change: float, now: float) -> None:
+        self.level += change
+        self.offset += change * now
+
+    def read(self, now: float) -> float:
+        return self.level * now - self.offset
+
+
+class Totals(NamedTuple):
+    """Sums since time zero. The three parts of cost are weighted lot-hours."""
+
+    hours: float
+    waiting: float
+    tardiness: float
+    overrun: float
+    wip: float  # Lot-hours in the fab, unweighted.
+    released: int
+    completed: int
+    lot_steps: int
+    violations: int
+
+    @property
+    def cost(self) -> float:
+        return self.waiting + self.tardiness + self.overrun
+
+
+class Completion(NamedTuple):
+    """A lot that has left the fab. Times are minutes; `due` is infinite where there is none."""
+
+    lot: int
+    lot_type: int
+    released: float
+    due: float
+    completed: float
+    initial: bool

@@ -1,0 +1,21 @@
+"""The `model` policy: each tool group's own ranking, as a function of the decision."""
+
+import numpy as np
+
+from fabdispatch.datasets.fab import Fab
+from fabdispatch.decision import Decision
+from fabdispatch.rules import FAB_RULES, Ranking
+
+
+class ModelRanking:
+    name = "model"
+
+    def __init__(self, fab: Fab) -> None:
+        self.fab = fab
+        self._rankings = [
+            Ranking([FAB_RULES[name] for name in group.ranking or fab.ranking])
+            for group in fab.groups.values()
+        ]
+
+    def __call__(self, decision: Decision) -> np.ndarray:
+        return self._rankings[int(decision.tool_group)](decision)

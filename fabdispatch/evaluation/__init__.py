@@ -1,0 +1,1 @@
+"""Replications of any policy, their statistics, and the report."""

@@ -1,0 +1,140 @@
+"""Compare policies on a fab: every policy on the same seeds, from the same warmed-up state."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from tabulate import tabulate
+from tqdm import tqdm
+
+from fabdispatch.decision import Policy
+from fabdispatch.envs.fab.episode import Episode
+from fabdispatch.evaluation.replication import Run, replicate
+from fabdispatch.evaluation.statistics import Estimate, summarise
+from fabdispatch.parallel import in_order, worker_count
+
+Table = list[list[str]]  # The first row is the header.
+
+# For each figure: its heading, a factor, and its decimals.
+HEADINGS = {
+    "cost": ("cost", 1, 1),
+    "cycle_time_days": ("cycle time, d", 1, 2),
+    "cycle_time_p95_days": ("95th pct, d", 1, 2),
+    "flow_factor": ("flow factor", 1, 2),
+    "throughput": ("lots a day", 1, 2),
+    "completed": ("completed", 1, 1),
+    "on_time": ("on time, %", 100, 1),
+    "tardiness_hours": ("tardiness, h", 1, 1),
+    "wip": ("WIP", 1, 1),
+    "queue_time_violations": ("violations", 1, 1),
+}
+
+
+def spell(value: Estimate, factor: float = 1, decimals: int = 1, sign: str = "") -> str:
+    if value["mean"] is None:
+        return "-"
+    text = f"{value['mean'] * factor:{sign}.{decimals}f}"
+    if value["high"] is None:
+        return text
+    return f"{text} ± {(value['high'] - value['mean']) * factor:.{decimals}f}"
+
+
+def table_of(label: str, rows: Mapping[str, Any], figures: Sequence[str], sign: str = "") -> Table:
+    return [[label, *(HEADINGS[name][0] for name in figures)]] + [
+        [key, *(spell(row[name], *HEADINGS[name][1:], sign) for name in figures)]
+        for key, row in rows.items()
+    ]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`runs` holds one dict for each policy and seed, and `summary` one for each policy."""
+
+    fab: str
+    days: float
+    warmup: float
+    runs: list[Run]
+
+    @cached_property
+    def summary(self) -> dict[str, dict[str, Any]]:
+        return summarise(self.runs)
+
+    @property
+    def baseline(self) -> str:
+        return self.runs[0]["policy"]
+
+    def to_json(self) -> dict[str, Any]:
+        settings = {"fab": self.fab, "days": self.days, "warmup": self.warmup}
+        return settings | {"runs": self.runs, "summary": self.summary}
+
+    def caption(self) -> str:
+        seeds = sorted({run["seed"] for run in self.runs})
+        which = f"seeds {seeds[0]} to {seeds[-1]}; means ± 95% intervals"
+        return f"{self.fab}: {self.days:g} days after a warm-up of {self.warmup:g}, " + (
+            which if len(seeds) > 1 else f"seed {seeds[0]} alone, so there are no intervals"
+        )
+
+    def verdicts(self) -> Table:
+        rows = [["policy", "cost", f"less {self.baseline}'s", "verdict"]]
+        for name, figures in self.summary.items():
+            versus = figures["versus"]
+            difference, verdict = "", "baseline"
+            if versus:
+                difference, verdict = spell(versus["cost"], sign="+"), versus["verdict"]
+            rows.append([name, spell(figures["cost"]), difference, verdict])
+        return rows
+
+    def notes(self) -> list[str]:
+        """What a reader must know before trusting the tables."""
+        notes = []
+        for name, figures in self.summary.items():
+            if figures["wip_keeps_growing"]:
+                notes.append(
+                    f"Under {name}, work in progress keeps growing, so its cycle times mislead: "
+                    "they leave out the lots still inside. The fab is overloaded, or still filling."
+                )
+            if figures["versus"] and figures["versus"]["verdict"] == "trade-off":
+                worse = "; ".join(figures["versus"]["worse"])
+                notes.append(f"{name} costs less than {self.baseline}, but is worse in: {worse}.")
+        longest = max(
+            figures["cycle_time_p95_days"]["mean"] or 0 for figures in self.summary.values()
+        )
+        if longest > (self.days + self.warmup) / 2 or not longest:
+            notes.append(
+                "The run is short beside a lot's cycle time, so only quick lots have finished. "
+                "Lengthen the warm-up or the run before trusting cycle times."
+            )
+        return notes
+
+    def __str__(self) -> str:
+        flow = ("cycle_time_days", "cycle_time_p95_days", "flow_factor", "throughput")
+        service = ("on_time", "tardiness_hours", "wip", "queue_time_violations")
+        tables = [self.verdicts(), *(table_of("policy", self.summary, f) for f in (flow, service))]
+        drawn = [tabulate(table, "firstrow", disable_numparse=True) for table in tables]
+        return "\n\n".join(
+            [self.caption(), *drawn, *(["\n".join(self.notes())] if self.notes() else [])]
+        )
+
+
+def compare_policies(
+    episode: Episode,
+    policies: Mapping[str, Policy],
+    seeds: Sequence[int],
+    workers: int | None = None,
+    progress: bool = False,
+) -> Comparison:
+    # Policies share a seed's warm-up, unless that would leave cores without work.
+    shares = min(math.ceil(worker_count(workers) / len(seeds)), len(policies))
+    named = list(policies.items())
+    tasks = [(episode, dict(named[k::shares]), seed) for seed in seeds for k in range(shares)]
+    runs: list[Run] = []
+    with tqdm(
+        total=len(seeds) * len(policies), desc="evaluate", unit="run", disable=not progress
+    ) as bar:
+        for finished in in_order(replicate, tasks, workers):
+            runs += finished
+            bar.update(len(finished))
+    runs.sort(key=lambda run: (list(policies).index(run["policy"]), run["seed"]))
+    return Comparison(episode.layout.fab.name, episode.days, episode.warmup, runs)

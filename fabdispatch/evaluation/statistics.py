@@ -1,0 +1,127 @@
+"""Means with 95% intervals, paired differences, and what may be concluded from them."""
+
+from collections.abc import Sequence
+from typing import Any, TypedDict
+
+import numpy as np
+from scipy.special import stdtrit
+
+from fabdispatch.evaluation.replication import Run
+
+LOT_FIGURES = [
+    "completed",
+    "cycle_time_days",
+    "cycle_time_p95_days",
+    "flow_factor",
+    "on_time",
+    "tardiness_hours",
+]
+FIGURES = [
+    *["cost", "waiting_cost", "tardiness_cost", "queue_time_cost", "throughput"],
+    *LOT_FIGURES,
+    *["wip", "queue_time_violations"],
+]
+Values = Sequence[float | None]
+_ROUNDING = 1e-9
+
+
+class Estimate(TypedDict):
+    """A mean and its 95% interval. With one value there is no interval; with none, no mean."""
+
+    mean: float | None
+    low: float | None
+    high: float | None
+
+
+def estimate(values: Values) -> Estimate:
+    known = np.array([value for value in values if value is not None], dtype=float)
+    if len(known) < 2:
+        return Estimate(mean=float(known[0]) if len(known) else None, low=None, high=None)
+    half = stdtrit(len(known) - 1, 0.975) * known.std(ddof=1) / np.sqrt(len(known))
+    mean = known.mean()
+    return Estimate(mean=float(mean), low=float(mean - half), high=float(mean + half))
+
+
+def paired(values: Values, baseline: Values) -> Estimate:
+    """The mean of values less baseline, seed by seed."""
+    pairs = zip(values, baseline, strict=True)
+    return estimate([a - b for a, b in pairs if a is not None and b is not None])
+
+
+def above_zero(difference: Estimate) -> bool:
+    return difference["low"] is not None and difference["low"] > _ROUNDING
+
+
+def below_zero(difference: Estimate) -> bool:
+    return difference["high"] is not None and difference["high"] < -_ROUNDING
+
+
+def wip_keeps_growing(runs: Sequence[Run]) -> bool:
+    """True if work in progress rises through every quarter of the run, and by more than chance.
+
+    The first quarter is left out of the size of the rise, since a fab may still be filling.
+    """
+    quarters = np.array([run["wip_trace"] for run in runs]).reshape(len(runs), 4, -1).mean(axis=2)
+    mean = quarters.mean(axis=0)
+    steady = bool((np.diff(mean) > 0).all() and mean[3] > max(1.05 * mean[1], mean[1] + 1))
+    return steady and (len(runs) < 3 or above_zero(paired(quarters[:, 3], quarters[:, 1])))
+
+
+def _column(runs: Sequence[Run], *keys: str) -> list[Any]:
+    values: list[Any] = list(runs)
+    for key in keys:
+        values = [value[key] for value in values]
+    return values
+
+
+def _harms(runs: Sequence[Run], baseline: Sequence[Run]) -> list[str]:
+    """What is significantly worse than under the baseline, of the things a gain may not cost."""
+
+    def difference(*keys: str) -> Estimate:
+        return paired(_column(runs, *keys), _column(baseline, *keys))
+
+    harms = ["throughput"] if below_zero(difference("throughput")) else []
+    if above_zero(difference("queue_time_violations")):
+        harms.append("queue-time violations")
+    for name in runs[0]["lot_types"]:
+        keys = ("lot_types", name, "cycle_time_p95_days")
+        # A type that is starved outright finishes no lot, so it has no cycle time to compare.
+        starved = not any(_column(runs, *keys)) and all(_column(baseline, *keys))
+        if starved or above_zero(difference(*keys)):
+            harms.append(f"95th-percentile cycle time of {name}")
+    return harms
+
+
+def compare(runs: Sequence[Run], baseline: Sequence[Run]) -> dict[str, Any]:
+    differences = {name: paired(_column(runs, name), _column(baseline, name)) for name in FIGURES}
+    harms = _harms(runs, baseline)
+    if len(runs) < 2:
+        verdict = "unknown"
+    elif below_zero(differences["cost"]):
+        verdict = "trade-off" if harms else "gain"
+    else:
+        verdict = "worse" if above_zero(differences["cost"]) else "no clear difference"
+    return {"policy": baseline[0]["policy"], "verdict": verdict, "worse": harms, **differences}
+
+
+def summarise(runs: Sequence[Run]) -> dict[str, dict[str, Any]]:
+    """For each policy, its estimates and, under `versus`, its differences from the first policy."""
+    by_policy: dict[str, list[Run]] = {}
+    for run in runs:
+        by_policy.setdefault(run["policy"], []).append(run)
+    baseline = by_policy[runs[0]["policy"]]
+    return {
+        policy: {
+            **{name: estimate(_column(own, name)) for name in FIGURES},
+            "wip_keeps_growing": wip_keeps_growing(own),
+            "versus": None if own is baseline else compare(own, baseline),
+            **{
+                part: {
+                    name: {key: estimate(_column(own, part, name, key)) for key in figures}
+                    for name, figures in own[0][part].items()
+                }
+                for part in ("lot_types", "tool_groups")
+            },
+        }
+        for policy, own in by_policy.items()
+    }
