@@ -116,7 +116,7 @@ def _describe(lot: Any, stage: Any, start: Any, now: float, next_load: float, re
     has_due = lot.due < math.inf
     has_limit = start.deadline < math.inf
     to_due = (lot.due - now) / HOUR
-    return _Row(
+    return _Row(  # type: ignore[call-arg]
         stage.process,
         _logged((now - lot.arrived) / HOUR),
         _logged((now - lot.released) / HOUR),

@@ -53,7 +53,8 @@ class Simulation:
         self, days: float, policy: Policy | None = None, control: Iterable[str] | None = None
     ) -> None:
         """Run until day `days`. The model's own ranking decides wherever `policy` does not."""
-        require_within("days", days, self.day, MAX_DAYS)
+        if days * DAY != self.floor.now:  # Rounding can put `day` just past the last run's end.
+            require_within("days", days, self.day, MAX_DAYS)
         own = policy is None or (isinstance(policy, ModelRanking) and policy.fab == self.layout.fab)
         self.take_control(() if own else control)
         name = getattr(policy, "__name__", "")
@@ -94,7 +95,7 @@ class Simulation:
                 if not floor.releases.open_streams and self._flush():
                     continue
             if time >= until:
-                floor.now = clock._now = max(now, until)
+                floor.now = clock._now = max(now, until) if until < math.inf else now
                 return False
             floor.now = now = time
             if isinstance(event, Reusable):  # All that `step` would do for the engine's own events.
@@ -157,7 +158,7 @@ class Simulation:
                     self._begin(tool, found[0], ask)
                     return False
             if ask[3]:
-                self._wake_at(group, tool.idle_since + group.min_run_wait)
+                self._wake_at(group, tool.free_at + group.min_run_wait)
             if not group.choosy:
                 break
         if group.batch_wait < math.inf:
@@ -168,7 +169,7 @@ class Simulation:
 
     def _ask_of(self, tool: Tool) -> Ask:
         group, now = tool.group, self.floor.now
-        keep_setup = tool.run_left > 0 and now < tool.idle_since + group.min_run_wait
+        keep_setup = tool.run_left > 0 and now < tool.free_at + group.min_run_wait
         overdue = math.nan
         if group.batches:
             # The margin covers rounding between arrived + wait, the alarm, and now - wait.
@@ -190,12 +191,22 @@ class Simulation:
         stuck = [group for group in floor.furnaces if group.waiting]
         if not stuck or sum(len(group.waiting) for group in stuck) < len(floor.lots):
             return False
-        if any(group.flush or group.tools_out or group.alarms for group in stuck):
-            return False  # Something may yet start without this.
+        if any(map(self._will_start, stuck)):
+            return False
         group = min(stuck, key=lambda group: group.waiting[0].arrived)
         group.flush = True
         floor.pending.append(group)
         return True
+
+    def _will_start(self, group: Group) -> bool:
+        """Whether time alone gets something started: a repair ends, or a wait runs out."""
+        if group.flush or group.batch_wait < math.inf:
+            return True
+        tables = group.queue(), self.layout.columns, self.layout.changeovers
+        return any(
+            leads(*tables, (0.0, tool.number, tool.setup, False, group.model_ranking, -math.inf))
+            for tool in (group.tools if group.choosy else group.tools[:1])
+        )
 
     def _begin(self, tool: Tool, lead: int, ask: Ask | None) -> None:
         floor, group = self.floor, tool.group

@@ -101,7 +101,6 @@ class Tool(Reusable):
         "group",
         "held_weight",
         "idle",
-        "idle_since",
         "jobs",
         "key",
         "number",
@@ -124,7 +123,6 @@ class Tool(Reusable):
         self.key = key
         self.jobs: list[Lot] = []
         self.idle = True
-        self.idle_since = 0.0  # Kept only where a minimum run needs it.
         self.free_at = 0.0  # When the last job stops blocking the next.
         self.setup = 0
         self.process = 0

@@ -226,8 +226,6 @@ class Floor:
             self.outages.begin_next(tool)
         elif tool.free_at <= self.now and not tool.idle and len(tool.jobs) < group.capacity:
             tool.idle = True
-            if group.choosy:
-                tool.idle_since = self.now
             group.idle.append(tool)
             if group.waiting:
                 self.pending.append(group)
@@ -239,6 +237,7 @@ class Floor:
             return
         tool: Any = lot.tool
         tool.jobs.remove(lot)
+        lot.tool = None  # Or a copy would recurse from each queue to the group before it.
         if not (tool.idle or tool.free_at > now):
             self.offer(tool)
         self._move_on(lot, now)

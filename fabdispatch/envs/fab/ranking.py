@@ -4,10 +4,11 @@ import numpy as np
 
 from fabdispatch.datasets.fab import Fab
 from fabdispatch.decision import Decision
+from fabdispatch.envs.fab.layout import Shared
 from fabdispatch.rules import FAB_RULES, Ranking
 
 
-class ModelRanking:
+class ModelRanking(Shared):
     name = "model"
 
     def __init__(self, fab: Fab) -> None:
