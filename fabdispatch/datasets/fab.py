@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from fabdispatch.datasets.times import MAX_MINUTES, Minutes, RandomMinutes
+from fabdispatch.datasets.times import Minutes, RandomMinutes, SignedMinutes
 from fabdispatch.errors import unknown
 from fabdispatch.rules import FAB_RULES
 
@@ -225,7 +225,7 @@ class InitialLots(Part):
 
     step: StepName
     lots: Annotated[int, Field(ge=1, le=MAX_LOTS)] = 1
-    due: Annotated[float, Field(ge=-MAX_MINUTES, lt=0)] | Minutes | None = None
+    due: SignedMinutes | None = None
 
 
 class LotType(Part):

@@ -36,7 +36,7 @@ def spell(place: Place) -> str:
 
 def build_fab(data: dict[str, Any], locate: Callable[[Place], str] = spell) -> Fab:
     """Validate `data`. A fault is reported at `locate(path of keys)`, such as a file and line."""
-    version = data.get("format", FORMAT)
+    version = next((data[key] for key in data if str(key).lower() == "format"), FORMAT)
     try:
         if isinstance(version, int) and version > FORMAT:
             raise PlacedError(("format",), f"format {version} needs a newer fabdispatch; upgrade")
@@ -55,9 +55,10 @@ def _parse(data: dict[str, Any]) -> Fab:
         return Fab.model_validate(data)
     except ValidationError as failure:
         error = failure.errors()[0]
-    # A union adds the name of each branch it tried to the path.
-    branches = ("str", "int", "constrained-float", "[key]")
-    place = tuple(key for key in error["loc"] if key not in branches)
+    # Pydantic ends the path with a mark for a bad key, or with the branch of a union it tried.
+    place = error["loc"]
+    if place[-1:] == ("[key]",) or (place[-1:] == ("str",) and error["type"] == "string_type"):
+        place = place[:-1]
     cause = error.get("ctx", {}).get("error")
     if isinstance(cause, PlacedError):
         raise PlacedError(place + cause.place, str(cause))

@@ -43,7 +43,7 @@ def _read_toml(path: Path) -> Fab:
     text = read_text(path, MAX_MEGABYTES)
     try:
         data = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:  # Not all are TOMLDecodeError.
         raise InputError(
             f'{path}: not valid TOML: {error}. Text needs quotes, as in "2 h", '
             "decimals take a point, and comments start with #"

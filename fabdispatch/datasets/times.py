@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Annotated, Any
 
+import numpy as np
 from pydantic import PlainSerializer, PlainValidator
 
 from fabdispatch.errors import unknown
@@ -31,7 +32,7 @@ PARAMETERS = {
 }
 
 
-def to_minutes(value: Any) -> float:
+def to_minutes(value: Any, lowest: float = 0.0) -> float:
     """Read a number of minutes, or text such as "1.5 h"."""
     minutes = value
     if isinstance(value, str):
@@ -43,10 +44,11 @@ def to_minutes(value: Any) -> float:
             if unit not in UNITS:
                 raise ValueError(f"unknown unit {unit!r}; use s, min, h, d or w")
             minutes = float(match[1].replace(",", ".")) * UNITS[unit]
-    if isinstance(minutes, bool) or not isinstance(minutes, int | float):
+    if isinstance(minutes, bool) or not isinstance(minutes, int | float | np.integer | np.floating):
         raise ValueError(f'expected minutes or a time such as "1.5 h", got {value!r}')
-    if not 0 <= minutes <= MAX_MINUTES:  # NaN fails this too.
-        raise ValueError(f"a time must be from 0 to {MAX_MINUTES:,.0f} minutes, got {value!r}")
+    if not lowest <= minutes <= MAX_MINUTES:  # NaN fails this too.
+        span = f"{lowest:,.0f} to {MAX_MINUTES:,.0f}"
+        raise ValueError(f"a time must be from {span} minutes, got {value!r}")
     return float(minutes)
 
 
@@ -76,7 +78,7 @@ def to_distribution(value: Any) -> Distribution:
     if len(value) != 1:
         raise ValueError("give one distribution, such as { uniform = [5, 10] }")
     [(kind, given)] = value.items()
-    kind = kind.lower()
+    kind = str(kind).lower()
     if kind not in PARAMETERS:
         raise ValueError(unknown("distribution", kind, PARAMETERS))
     values = tuple(map(to_minutes, given if isinstance(given, list | tuple) else [given]))
@@ -87,10 +89,13 @@ def to_distribution(value: Any) -> Distribution:
         raise ValueError(f"{kind} takes [{names}] in rising order, got {given!r}")
     if kind == "lognormal" and values[0] == 0:
         raise ValueError("a lognormal time needs a mean above zero")
+    if kind == "lognormal" and values[1] > 1000 * values[0]:
+        raise ValueError("a lognormal time's deviation may be at most 1,000 times its mean")
     return Distribution(kind, values)
 
 
 Minutes = Annotated[float, PlainValidator(to_minutes)]
+SignedMinutes = Annotated[float, PlainValidator(lambda value: to_minutes(value, -MAX_MINUTES))]
 RandomMinutes = Annotated[
     Distribution, PlainValidator(to_distribution), PlainSerializer(Distribution.spelled)
 ]

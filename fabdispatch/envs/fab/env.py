@@ -31,7 +31,9 @@ def _box(*shape: int) -> spaces.Box:
 
 
 def _blank_decision(schema: Schema, rows: int) -> Decision:
-    return Decision(schema, np.zeros(len(schema.status)), np.zeros((rows, len(schema.candidates))))
+    # No lot has weight zero, and rules take its logarithm.
+    row = [column.name == "weight" for column in schema.candidates]
+    return Decision(schema, np.zeros(len(schema.status)), [row] * rows)
 
 
 class FabDispatchEnv(gym.Env):
@@ -54,12 +56,14 @@ class FabDispatchEnv(gym.Env):
         reward: Reward | None = None,
         render_mode: str | None = None,
     ) -> None:
-        if not callable(features) and features not in WIDTHS:
+        if not callable(features) and features not in tuple(WIDTHS):
             raise InputError(unknown("feature set", features, WIDTHS))
         if observation not in ("padded", "ragged"):
             raise InputError(unknown("observation", observation, ("padded", "ragged")))
         if render_mode not in (None, "rgb_array"):
             raise InputError(unknown("render mode", render_mode, ["rgb_array"]))
+        if not isinstance(max_candidates, int | np.integer):
+            raise InputError(f"max_candidates must be a whole number, got {max_candidates!r}")
         require_within("max_candidates", max_candidates, 2, 100_000)
         layout = Layout(load_fab(fab))
         self.episode = Episode.of(layout, days, warmup, empty, control)
@@ -166,9 +170,7 @@ class FabDispatchEnv(gym.Env):
             best = np.argsort(-self._ranking(simulation.decision()))
             self._shown = np.sort(best[: self._limit])
         decision = self.decision
-        values = (
-            self._features(decision) if self._features else (decision.status, decision.candidates)
-        )
+        values = self._values(decision)
         observation = self._blank(decision.size + self._wait)
         self._hidden = rows - decision.size
         observation["status"][:] = values[0]
@@ -177,6 +179,18 @@ class FabDispatchEnv(gym.Env):
         if self._wait:
             table[decision.size, -1] = 1
         return observation
+
+    def _values(self, decision: Decision) -> tuple[ArrayLike, ArrayLike]:
+        if not self._features:
+            return decision.status, decision.candidates
+        status, table = self._features(decision)
+        shapes = (self._status_width,), (decision.size, self._shape[1] - self._wait)
+        if (np.shape(status), np.shape(table)) != shapes:  # NumPy would quietly broadcast them.
+            raise InputError(
+                f"the feature function must return a status of shape {shapes[0]} and a table of "
+                f"shape {shapes[1]}, but returned {np.shape(status)} and {np.shape(table)}"
+            )
+        return status, table
 
     def _blank(self, rows: int) -> Observation:
         self._rows, self._hidden = rows, 0
