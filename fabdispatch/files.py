@@ -26,11 +26,14 @@ def read_text(path: Path, max_megabytes: int) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def prepare_output(path: PathLike) -> Path:
+def prepare_output(path: PathLike, *inputs: object) -> Path:
     """Make the folder for an output file, so that a bad path fails before the work, not after."""
     path = Path(path)
     if path.is_dir():
         raise InputError(f"{path} is a folder; give the name of a file to write")
+    for source in inputs:
+        if isinstance(source, str | Path) and Path(source).resolve() == path.resolve():
+            raise InputError(f"{path} is also an input, and would be lost; choose another name")
     path.parent.mkdir(parents=True, exist_ok=True)
     return path
 

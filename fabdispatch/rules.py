@@ -38,7 +38,7 @@ def edd(d: Decision) -> Any:
 
 def cr(d: Decision) -> Any:
     """Smallest critical ratio: time to the due date over work left."""
-    return -d.time_to_due / np.maximum(d.remaining_work, INSTANT) - NEVER * (1 - d.has_due)
+    return -d.time_to_due / np.maximum(d.remaining_work, INSTANT) - NEVER**2 * (1 - d.has_due)
 
 
 def slack(d: Decision) -> Any:
@@ -56,7 +56,7 @@ def priority(d: Decision) -> Any:
     return d.priority
 
 
-def atcs(d: Decision, k1: float = 100.0, k2: float = 1.0) -> Any:
+def atcs(d: Decision, k1: float = 60.0, k2: float = 3.0) -> Any:
     """Apparent tardiness cost with setups (Lee, Bhaskaran and Pinedo, 1997), as a logarithm.
 
     `k1` scales slack and `k2` setup time. The defaults are tuned on the default fab.

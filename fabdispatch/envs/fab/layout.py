@@ -94,7 +94,6 @@ class Layout(Shared):
         }
         self.schemas = {features: schema_of(features, categories) for features in WIDTHS}
         self.raw_process_times = [fab.raw_process_time(name) for name in fab.lot_types]
-        self.bottleneck = self._find_bottleneck()
         self.transport = self._transport()
 
         self._lowest_priority = min(lots.priority for lots in self.lot_types)
@@ -109,6 +108,10 @@ class Layout(Shared):
         for number, lots in enumerate(self.lot_types):
             self._add_lot_type(number, lots)
         self.changeovers = np.array(self._flat)
+        self.bottleneck = self._find_bottleneck()
+        for first, lots in zip(self.first_stages, self.lot_types, strict=True):
+            route = fab.routes[lots.route]
+            self._look_ahead(route, self.columns[first : first + len(route)])
 
     @property
     def warmup_days(self) -> float:
@@ -133,16 +136,23 @@ class Layout(Shared):
         return held * share / self.fab.groups[step.group].tools / HOUR
 
     def _find_bottleneck(self) -> int:
-        """The group whose tools get most work for the time that they are up, setups apart."""
+        """The group whose tools get most work for the time that they are up.
+
+        Setups depend on the policy, so every second visit, or each minimum run, is given one.
+        """
         fab = self.fab
         streams = any(map(_release_rate, fab.lot_types.values()))
         work = dict.fromkeys(fab.groups, 0.0)
         wafers = dict.fromkeys(fab.groups, 0.0)
-        for lots in fab.lot_types.values():
+        for first, lots in zip(self.first_stages, self.lot_types, strict=True):
             route = fab.routes[lots.route]
             rate = _release_rate(lots) if streams else sum(r.lots for r in lots.releases + lots.wip)
-            for step, visits in zip(route, expected_visits(route), strict=True):
-                work[step.group] += rate * visits * self._load(step, lots.wafers) * HOUR
+            for index, (step, visits) in enumerate(zip(route, expected_visits(route), strict=True)):
+                stage = self.stages[first + index]
+                changes = stage.changeovers[1:]
+                setup = sum(changes) / max(len(changes), 1) / max(stage.min_run, 2)
+                minutes = stage.load * HOUR + setup / fab.groups[step.group].tools
+                work[step.group] += rate * visits * minutes
                 wafers[step.group] += rate * visits * lots.wafers
         for name, group in fab.groups.items():
             up = 1.0
@@ -196,7 +206,6 @@ class Layout(Shared):
             self._add_stage(lot_type, lots, route, first, number)
             if step.same_tool_as is not None:
                 self.stages[self.stages[-1].same_tool_as].binds = True
-        self._look_ahead(route, self.columns[first : first + len(route)])
 
     def _add_stage(
         self, lot_type: int, lots: LotType, route: Sequence[Step], first: int, number: int

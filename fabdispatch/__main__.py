@@ -1,0 +1,3 @@
+from fabdispatch.cli import main
+
+main()

@@ -1,0 +1,164 @@
+"""Record a policy's decisions on a fab into a log."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from fabdispatch.agents.expert import Expert
+from fabdispatch.agents.policies import PolicySource, label_of, load_policy
+from fabdispatch.datasets.fab_files import FabSource, load_fab
+from fabdispatch.datasets.log import Log, offsets_of
+from fabdispatch.datasets.log_files import LogWriter
+from fabdispatch.datasets.times import DAY, HOUR
+from fabdispatch.decision import Schema
+from fabdispatch.envs.fab.episode import Episode
+from fabdispatch.envs.fab.layout import Layout
+from fabdispatch.errors import InputError, require_within, unknown
+from fabdispatch.evaluation.seeds import training_seed
+from fabdispatch.files import PathLike, prepare_output
+from fabdispatch.parallel import in_order
+
+# An episode is held in memory until it ends, so these bound the memory of a recording.
+MAX_EPISODE_DECISIONS = 25_000
+MAX_EPISODE_ROWS = 1_000_000
+_WAVE = 256  # Episodes handed out at once.
+
+
+@dataclass(frozen=True)
+class Recording:
+    path: Path
+    decisions: int
+    episodes: int
+    overrides: dict[str, int]  # How many of the rule's choices each one changed.
+
+    @property
+    def override_rate(self) -> float:
+        return sum(self.overrides.values()) / self.decisions
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {"path": str(self.path), "override_rate": self.override_rate}
+
+    def __str__(self) -> str:
+        return "\n".join(
+            [
+                f"Recorded {self.decisions:,} decisions ({self.episodes} episodes): {self.path}",
+                f"Overridden: {self.override_rate:.1%}",
+                *(f"  {name}: {n / self.decisions:.1%}" for name, n in self.overrides.items()),
+            ]
+        )
+
+
+def record(
+    out: PathLike,
+    fab: FabSource = "default",
+    policy: PolicySource = "expert",
+    decisions: int = 100_000,
+    *,
+    features: str | None = None,
+    days: float = 365,
+    warmup: float | None = None,
+    control: Iterable[str] | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    progress: bool = False,
+) -> Recording:
+    """Write `decisions` real choices to `out`, from episodes that last at most `days`.
+
+    The log is the same for any number of workers. If the run stops early, the decisions so far
+    are kept under a new name, which a note on the exception gives.
+    """
+    require_within("decisions", decisions, 1, 10**9)
+    training_seed(seed, 0)
+    prepare_output(out, fab, policy)
+    episode = Episode.of(Layout(load_fab(fab)), days, warmup, control=control)
+    chooser = load_policy(policy, episode.layout.fab)
+    expert = chooser if isinstance(chooser, Expert) else Expert(chooser)
+    features = features or expert.features
+    if features not in episode.layout.schemas:
+        raise InputError(unknown("feature set", features, episode.layout.schemas))
+    source = {"fab": episode.layout.fab.name, "policy": label_of(policy), "seed": seed}
+
+    writer, counts, episodes = LogWriter(out), Counter[str](), 0
+    try:
+        with tqdm(total=decisions, desc="record", unit=" decisions", disable=not progress) as bar:
+            for log in _episodes(episode, expert, features, decisions, seed, workers):
+                writer.write(replace(log, source=source))
+                counts.update(log.overrides[code] for code in log.override[log.overridden])
+                episodes += 1
+                bar.update(len(log))
+    except BaseException as error:
+        if kept := writer.finish(complete=False):
+            error.add_note(f"The {writer.decisions:,} decisions so far are in {kept}.")
+        raise
+    writer.finish()
+    return Recording(writer.path, decisions, episodes, dict(counts.most_common()))
+
+
+def _episodes(
+    episode: Episode, expert: Expert, features: str, wanted: int, seed: int, workers: int | None
+) -> Iterator[Log]:
+    # With ten episodes, whole ones can be held out. A large fab's warm-up is too slow for that.
+    quota = min(max(math.ceil(wanted / 10), 20 * len(episode.layout.tools)), MAX_EPISODE_DECISIONS)
+    begun, total = 0, wanted
+    while wanted:
+        quotas = [min(quota, wanted - done) for done in range(0, wanted, quota)[:_WAVE]]
+        seeds = [training_seed(seed, begun + k) for k in range(len(quotas))]
+        tasks = [(episode, expert, features, *task) for task in zip(seeds, quotas, strict=True)]
+        begun += len(tasks)
+        for log, error in in_order(_record_episode, tasks, workers):
+            if len(log):
+                wanted -= len(log)
+                yield log
+            if error:
+                raise error
+        if wanted == total:
+            raise InputError(
+                f"{episode.layout.fab.name}: no tool had two candidates to choose from in "
+                f"{episode.days:g} days, so there is nothing to record; release more lots"
+            )
+
+
+def _record_episode(
+    episode: Episode, expert: Expert, features: str, seed: int, quota: int
+) -> tuple[Log, BaseException | None]:
+    """An error is returned, not raised, so that the decisions before it are not lost."""
+    schema = episode.layout.schemas[features]
+    made: list[tuple[Any, ...]] = []
+    rows, error = 0, None
+    try:
+        simulation = episode.begin(seed)
+        simulation.take_control(episode.control)
+        while (
+            len(made) < quota and rows < MAX_EPISODE_ROWS and simulation.advance(episode.end * DAY)
+        ):
+            decision = simulation.decision()
+            verdict = expert.decide(decision)
+            table = decision.candidates[:, : len(schema.candidates)].astype(np.float32)
+            made.append((decision.status, table, *verdict, simulation.floor.now / HOUR))
+            rows += decision.size
+            simulation.start(verdict.choice)
+    except BaseException as caught:
+        error = caught
+    return _to_log(schema, made, expert.override_names, seed), error
+
+
+def _to_log(schema: Schema, made: list[tuple[Any, ...]], names: tuple[str, ...], seed: int) -> Log:
+    status, tables, usual, chosen, overrides, times = zip(*made, strict=True) if made else [()] * 6
+    return Log(
+        schema,
+        status=np.array([values[: len(schema.status)] for values in status], np.float32),
+        candidates=np.concatenate(tables) if made else np.empty((0, 0), np.float32),
+        offsets=offsets_of(np.array([len(table) for table in tables])),
+        chosen=np.array(chosen),
+        rule_choice=np.array(usual),
+        override=np.array([names.index(name) for name in overrides]),
+        overrides=names,
+        episode=np.full(len(made), seed),
+        time=np.array(times),
+    )

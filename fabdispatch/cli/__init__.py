@@ -1,0 +1,49 @@
+"""The `fabdispatch` command: argument parsing and printing only."""
+
+import signal
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fabdispatch import __version__
+from fabdispatch.cli import fab, learning
+from fabdispatch.errors import InputError
+
+
+class _Commands(click.Group):
+    """Bad input ends in one message and status 2, not in a traceback."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            _stop(error, f"Error: {error}", 2)
+        except OSError as error:
+            if error.filename is None:
+                raise
+            _stop(error, f"Error: {error.filename}: {error.strerror}", 2)
+        except KeyboardInterrupt as error:
+            _stop(error, "Interrupted.", 130)
+
+
+def _stop(error: BaseException, message: str, status: int) -> None:
+    click.echo(" ".join([message, *getattr(error, "__notes__", [])]), err=True)
+    sys.exit(status)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[fab.demo, fab.record, learning.train, fab.evaluate, fab.fab],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+)
+@click.version_option(__version__)
+def commands() -> None:
+    """Simulate a fab, record an expert, learn from the log, and compare policies."""
+
+
+def main() -> None:
+    sys.path.append(str(Path.cwd()))  # So that --policy finds the user's own module.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Stop as tidily as for Ctrl-C.
+    commands(prog_name="fabdispatch")

@@ -1,0 +1,69 @@
+"""Commands that run a fab."""
+
+from importlib.resources import files
+from typing import Any
+
+import click
+
+from fabdispatch.cli import options
+
+
+@click.command()
+@click.option("--out", default="demo", metavar="DIR", help="Where the log, model and report go.")
+@click.option("--decisions", default=50_000, help="How many to record.")
+@click.option("--replications", default=10, help="Seeds to compare on.")
+@options.seed
+@options.workers
+@options.as_json
+def demo(**arguments: Any) -> None:
+    """Record the expert, learn from it, and compare with the rules."""
+    options.call("demo", **arguments)
+
+
+@click.command()
+@options.fab
+@click.option("--policy", default="expert", help=options.POLICIES)
+@click.option("--decisions", default=100_000, help="How many real choices to record.")
+@click.option("--out", required=True, metavar="LOG", help="The Parquet file to write.")
+@click.option("--features", help="full or paper.  [default: paper for paper-expert, else full]")
+@click.option("--days", default=365.0, help="The longest that an episode may run.")
+@options.warmup
+@options.control
+@options.seed
+@options.workers
+@options.as_json
+def record(**arguments: Any) -> None:
+    """Write a policy's decisions to a log."""
+    options.call("record", **arguments)
+
+
+@click.command()
+@options.fab
+@click.option(
+    "--policy",
+    "policies",
+    multiple=True,
+    default=["model"],
+    help=f"{options.POLICIES} Repeat it to compare; the first is the baseline.",
+)
+@click.option("--days", default=30.0, help="Days measured, after the warm-up.")
+@options.warmup
+@click.option("--replications", default=20, help="Seeds to run each policy on.")
+@click.option("--empty", is_flag=True, help="Start without the model's initial lots.")
+@options.control
+@click.option("--report", metavar="HTML", help="Also write a page with plots.")
+@click.option("--seed", type=int, help="The first seed.  [default: the first test seed]")
+@options.workers
+@options.as_json
+def evaluate(**arguments: Any) -> None:
+    """Compare policies on the same seeds."""
+    options.call("evaluate", **arguments)
+
+
+@click.command()
+@click.argument("name", type=click.Choice(["default", "minifab"]), default="default")
+def fab(name: str) -> None:
+    """Print a built-in fab's TOML file, to copy and edit."""
+    click.echo(
+        files("fabdispatch.datasets").joinpath("fabs", f"{name}.toml").read_bytes(), nl=False
+    )

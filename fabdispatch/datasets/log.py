@@ -1,0 +1,63 @@
+"""Many decisions in memory, ragged: all their rows in one table, plus offsets."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from fabdispatch.decision import Decision, Schema
+
+
+def offsets_of(sizes: np.ndarray) -> np.ndarray:
+    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
+
+
+def rows_of(offsets: np.ndarray, decisions: np.ndarray) -> np.ndarray:
+    """The indices of all rows of these decisions."""
+    sizes = offsets[decisions + 1] - offsets[decisions]
+    return np.repeat(offsets[decisions] - offsets_of(sizes)[:-1], sizes) + np.arange(sizes.sum())
+
+
+@dataclass(frozen=True, eq=False)
+class Log:
+    """Decisions in the order they were made. Decision i has rows offsets[i] to offsets[i + 1]."""
+
+    schema: Schema
+    status: np.ndarray  # [decisions, status columns], float32
+    candidates: np.ndarray  # [rows, candidate columns], float32
+    offsets: np.ndarray  # [decisions + 1]
+    chosen: np.ndarray  # [decisions], counted from the decision's first row
+    rule_choice: np.ndarray  # What the base rule would have chosen; `chosen` if there is none.
+    override: np.ndarray  # Index into `overrides`, where 0 is no override.
+    overrides: tuple[str, ...]
+    episode: np.ndarray  # The episode's seed.
+    time: np.ndarray  # Hours on the episode's clock, float64.
+    source: Mapping[str, Any] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.chosen)
+
+    def __getitem__(self, index: int) -> Decision:
+        index = range(len(self))[index]
+        rows = self.candidates[self.offsets[index] : self.offsets[index + 1]]
+        return Decision(self.schema, self.status[index], rows)
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    @property
+    def overridden(self) -> np.ndarray:
+        return self.chosen != self.rule_choice
+
+    def take(self, decisions: np.ndarray) -> Self:
+        """A log of just these decisions."""
+        each = ("status", "chosen", "rule_choice", "override", "episode", "time")
+        return replace(
+            self,
+            candidates=self.candidates[rows_of(self.offsets, decisions)],
+            offsets=offsets_of(self.sizes[decisions]),
+            **{name: getattr(self, name)[decisions] for name in each},
+        )

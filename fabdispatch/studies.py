@@ -1,0 +1,98 @@
+"""Whole jobs that join the other parts: comparing named policies, and the demo."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fabdispatch.agents.policies import PolicySource, load_policies
+from fabdispatch.datasets.fab_files import FabSource, load_fab
+from fabdispatch.envs.fab.episode import Episode
+from fabdispatch.envs.fab.layout import Layout
+from fabdispatch.evaluation.comparison import Comparison, compare_policies
+from fabdispatch.evaluation.seeds import TEST_SEEDS, evaluation_seeds
+from fabdispatch.files import PathLike, prepare_output
+
+if TYPE_CHECKING:
+    from fabdispatch.agents.imitation import Training
+    from fabdispatch.agents.recording import Recording
+
+
+def evaluate(
+    fab: FabSource = "default",
+    policies: PolicySource | Iterable[PolicySource] | Mapping[str, PolicySource] = "model",
+    *,
+    days: float = 30,
+    warmup: float | None = None,
+    replications: int = len(TEST_SEEDS),
+    empty: bool = False,
+    control: Iterable[str] | None = None,
+    seed: int | None = None,
+    report: PathLike | None = None,
+    workers: int | None = None,
+    progress: bool = False,
+) -> Comparison:
+    """Compare policies with the first of them, over `days` after the warm-up.
+
+    Replications use `seed`, `seed + 1` and so on; by default, the test seeds.
+    """
+    seeds = evaluation_seeds(seed, replications)
+    episode = Episode.of(Layout(load_fab(fab)), days, warmup, empty, control)
+    named = load_policies(policies, episode.layout.fab)
+    if report is not None:
+        prepare_output(report, fab, *named)
+    comparison = compare_policies(episode, named, seeds, workers, progress)
+    if report is not None:
+        from fabdispatch.evaluation.report import write_report
+
+        write_report(comparison, report)
+    return comparison
+
+
+@dataclass(frozen=True)
+class Demo:
+    recording: "Recording"
+    training: "Training"
+    comparison: Comparison
+    report: Path
+
+    def to_json(self) -> dict[str, Any]:
+        return self.comparison.to_json() | {
+            "accuracy": self.training.accuracy,
+            "override_accuracy": self.training.override_accuracy,
+            "override_rate": self.recording.override_rate,
+            "report": str(self.report),
+        }
+
+    def __str__(self) -> str:
+        parts = self.recording, self.training, self.comparison, f"The report is {self.report}"
+        return "\n\n".join(map(str, parts))
+
+
+def demo(
+    out: PathLike = "demo",
+    *,
+    decisions: int = 50_000,
+    replications: int = 10,
+    seed: int = 0,
+    workers: int | None = None,
+    progress: bool = False,
+) -> Demo:
+    """Record the expert on the default fab, learn from the log, and compare with the rules."""
+    from fabdispatch.agents.imitation import train
+    from fabdispatch.agents.recording import record
+    from fabdispatch.rules import FAB_RULES
+
+    folder = Path(out)
+    log, report = folder / "expert.parquet", folder / "report.html"
+    recording = record(log, decisions=decisions, seed=seed, workers=workers, progress=progress)
+    training = train(log, folder / "learned.safetensors", epochs=15, seed=seed, progress=progress)
+    policies = {"fifo": "fifo", "expert": "expert", "learned": training.model, "model": "model"}
+    comparison = evaluate(
+        policies=policies | FAB_RULES,  # type: ignore[arg-type]
+        replications=replications,
+        report=report,
+        workers=workers,
+        progress=progress,
+    )
+    return Demo(recording, training, comparison, report)

@@ -1,0 +1,131 @@
+import json
+
+import pytest
+
+from fabdispatch import InputError, evaluate, rules
+from fabdispatch.evaluation.statistics import FIGURES, compare, estimate, paired
+
+
+def one_tool(releases, time=60, name="lot"):
+    return {
+        "warmup": 0,
+        "groups": {"mill": {}},
+        "routes": {"r": [{"group": "mill", "time": time}]},
+        "lot_types": {name: {"route": "r", "lead_time": 150, "weight": 2, "releases": releases}},
+    }
+
+
+def test_every_figure_of_a_run_worked_by_hand():
+    [run] = evaluate(one_tool([{"lots": 3}]), days=0.25, replications=1).runs
+    # Three lots finish after 1, 2 and 3 hours, having waited 0, 1 and 2. The last is 0.5 h late.
+    expected = {
+        "cost": 2 * (3 + 0.5) / 3,
+        "waiting_cost": 2,
+        "lot_steps": 3,
+        "throughput": 12,
+        "cycle_time_days": 2 / 24,
+        "cycle_time_p95_days": 2.9 / 24,
+        "flow_factor": 2,
+        "on_time": 2 / 3,
+        "tardiness_hours": 0.5 / 3,
+        "wip": 6 / 6,
+    }
+    assert {name: run[name] for name in expected} == pytest.approx(expected)
+    assert run["tool_groups"]["mill"]["utilisation"] == pytest.approx(0.5)
+    assert run["lot_types"]["lot"]["completed"] == 3
+
+
+def test_an_interval_is_students():
+    # Mean 5, deviation 2.582, and t(0.975, 3) = 3.182 from the tables: 5 ± 3.182 * 2.582 / 2.
+    assert estimate([2, 4, 6, 8]) == pytest.approx(
+        {"mean": 5, "low": 0.891, "high": 9.109}, abs=1e-3
+    )
+    assert estimate([3, None]) == {"mean": 3, "low": None, "high": None}
+    assert paired([11, 21, 31], [10, 20, 30]) == {"mean": 1, "low": 1, "high": 1}
+
+
+def runs(p95=5.0, **figures):
+    return [
+        {"policy": "p", "lot_types": {"a": {"cycle_time_p95_days": p95}}}
+        | dict.fromkeys(FIGURES, 10.0 + seed)
+        | {name: value + seed for name, value in figures.items()}
+        for seed in range(4)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("changes", "verdict", "worse"),
+    [
+        ({"cost": 8}, "gain", []),
+        ({}, "no clear difference", []),
+        ({"cost": 12}, "worse", []),
+        ({"cost": 8, "throughput": 9}, "trade-off", ["throughput"]),
+        ({"cost": 8, "queue_time_violations": 11}, "trade-off", ["queue-time violations"]),
+        ({"cost": 8, "p95": 6}, "trade-off", ["95th-percentile cycle time of a"]),
+        ({"cost": 8, "p95": None}, "trade-off", ["95th-percentile cycle time of a"]),
+    ],
+)
+def test_a_lower_cost_is_a_gain_only_if_nothing_is_starved(changes, verdict, worse):
+    result = compare(runs(**changes), runs())
+    assert (result["verdict"], result["worse"]) == (verdict, worse)
+
+
+@pytest.mark.parametrize(("gap", "growing"), [(55, True), (80, False)])
+def test_growing_work_in_progress_is_reported(gap, growing):
+    fab = one_tool([{"every": {"exponential": gap}}])
+    comparison = evaluate(fab, "fifo", days=60, replications=4, workers=1)
+    assert comparison.summary["fifo"]["wip_keeps_growing"] is growing
+    assert ("keeps growing" in str(comparison)) is growing
+
+
+def test_policies_share_their_seeds_and_results_ignore_the_number_of_workers():
+    policies = {"rule": "cr", "by hand": lambda d: rules.cr(d), "other": "spt"}
+    serial = evaluate(policies=policies, days=2, warmup=1, replications=1, workers=1)
+    assert (
+        serial.runs == evaluate(policies=policies, days=2, warmup=1, replications=1, workers=2).runs
+    )
+    rule, by_hand, other = serial.runs
+    assert rule | {"policy": ""} == by_hand | {"policy": ""}
+    assert other["released"] == rule["released"] and other["cost"] != rule["cost"]
+
+
+def test_a_run_in_which_nothing_finishes_has_no_cycle_time(tmp_path):
+    fab = one_tool([{"at": 0}], time="3 d")
+    comparison = evaluate(
+        fab, ["fifo", "spt"], days=1, replications=2, workers=1, report=tmp_path / "r"
+    )
+    data = json.loads(json.dumps(comparison.to_json(), allow_nan=False))
+    assert data["summary"]["fifo"]["cycle_time_days"]["mean"] is None
+    assert "The run is short" in (tmp_path / "r").read_text("utf-8")
+
+
+def test_the_report_stands_alone_and_users_names_stay_text(tmp_path):
+    name = "<script>$x^$</script>"
+    fab = one_tool([{"every": 70}], name=name)
+    evaluate(
+        fab, {name: "fifo", "b": "spt"}, days=2, replications=2, workers=1, report=tmp_path / "r"
+    )
+    page = (tmp_path / "r").read_text("utf-8")
+    assert "<script" not in page and "&lt;script&gt;$x^$" in page
+    assert page.count("<img") == page.count('src="data:image/png') == 3
+    assert "http:" not in page and "https:" not in page
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"policies": "fifoo"}, "did you mean 'fifo'"),
+        ({"policies": "math:nope"}, "unknown function 'nope'"),
+        ({"policies": "no_such_module:f"}, "No module named"),
+        ({"policies": lambda d: d.slak}, "did you mean 'slack'"),
+        ({"policies": lambda d: 0}, "one score for each"),
+        ({"policies": []}, "at least one policy"),
+        ({"days": float("nan")}, "days must be"),
+        ({"warmup": -1}, "warmup must be"),
+        ({"replications": 0}, "replications must be"),
+        ({"control": ["steper"]}, "did you mean 'stepper'"),
+    ],
+)
+def test_bad_options_get_a_message(options, message):
+    with pytest.raises(InputError, match=message):
+        evaluate(**{"replications": 1, "warmup": 0} | options)
