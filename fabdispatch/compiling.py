@@ -1,12 +1,31 @@
 """Compile a function with Numba, keeping the machine code between runs where that is possible."""
 
+import inspect
+import sys
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
 
 
+def _imports_checksum(namespace: dict[str, Any]) -> int:
+    """A checksum of the package's source files that a module has imported from."""
+    names = {
+        value.__name__ if inspect.ismodule(value) else str(getattr(value, "__module__", ""))
+        for value in namespace.values()
+    }
+    ours = sorted(
+        name for name in names - {namespace["__name__"]} if name.startswith("fabdispatch.")
+    )
+    return zlib.crc32(b"".join(Path(inspect.getfile(sys.modules[n])).read_bytes() for n in ours))
+
+
 def compiled(function: Callable[..., Any]) -> Any:
+    # Numba notices edits to the function's own file only, and would go on running an old rule
+    # after an upgrade. It names its cache after the function, so the name carries the rest.
+    function.__qualname__ += f"_{_imports_checksum(function.__globals__):x}"
     try:
         return numba.njit(cache=True, error_model="numpy")(function)
     except RuntimeError:  # Neither the install nor the user's cache folder is writable.

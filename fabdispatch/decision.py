@@ -24,6 +24,12 @@ class Column:
     def kind(self) -> str:
         return "number" if self.categories is None else "category"
 
+    def code(self, category: str) -> int:
+        names = self.categories or ()
+        if category not in names:
+            raise InputError(unknown(f"{self.name} category", category, names))
+        return names.index(category)
+
 
 @dataclass(frozen=True)
 class Schema:
@@ -59,6 +65,29 @@ class Schema:
 
 class MissingColumnError(InputError, AttributeError):
     """A policy asked for a column that the decision does not have."""
+
+
+class _Named:
+    """Category codes that also compare with a name, where NumPy would quietly answer False."""
+
+    column: Column
+
+    def __eq__(self, other: Any) -> Any:
+        return np.equal(
+            np.asarray(self), self.column.code(other) if isinstance(other, str) else other
+        )
+
+    def __ne__(self, other: Any) -> Any:
+        return ~(self == other)
+
+
+class _Code(_Named, np.float64):
+    __hash__ = np.float64.__hash__
+
+
+class _Codes(_Named, np.ndarray):
+    def __array_finalize__(self, source: Any) -> None:
+        self.column = getattr(source, "column", None)  # type: ignore[assignment]
 
 
 class Decision:
@@ -105,7 +134,13 @@ class Decision:
             is_status, index = self.schema.places[name]
         except KeyError:
             raise MissingColumnError(unknown("column", name, self.schema.places)) from None
-        return self.status[index] if is_status else self.candidates[:, index]
+        column = (self.schema.status if is_status else self.schema.candidates)[index]
+        values = self.status[index] if is_status else self.candidates[:, index]
+        if column.categories is None:
+            return values
+        codes: Any = _Code(values) if is_status else values.view(_Codes)
+        codes.column = column
+        return codes
 
     def __getattr__(self, name: str) -> Any:
         # Copying probes for special names before the slots are filled.
@@ -118,11 +153,7 @@ class Decision:
 
     def matches(self, column: str, *categories: str) -> Any:
         """Whether a category column holds any of the named categories."""
-        names = self.schema[column].categories or ()
-        for category in categories:
-            if category not in names:
-                raise InputError(unknown(f"{column} category", category, names))
-        return np.isin(self[column], [names.index(category) for category in categories])
+        return np.isin(self[column], [self.schema[column].code(name) for name in categories])
 
 
 class Policy(Protocol):
@@ -133,11 +164,12 @@ class Policy(Protocol):
 
 def scores_of(policy: Policy, decision: Decision) -> np.ndarray:
     """A policy's scores, checked to be one number for each row."""
-    scores = np.asarray(policy(decision), dtype=np.float64)
+    returned = policy(decision)
+    scores = np.asarray(returned, dtype=np.float64)
     if scores.shape != (decision.size,):
         raise InputError(
             f"policy {name_of(policy)} must return one score for each of the {decision.size} "
-            f"candidates, but returned shape {scores.shape}"
+            f"candidates, but returned {f'shape {scores.shape}' if scores.ndim else returned}"
         )
     first = scores.argmax()  # argmax stops at the first NaN.
     if scores[first] != scores[first]:

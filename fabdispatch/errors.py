@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from numbers import Real
 
 
 class InputError(ValueError):
@@ -21,5 +22,7 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
 
 def require_within(name: str, value: float, low: float, high: float) -> None:
     """Refuse an option outside [low, high], or NaN."""
-    if not low <= value <= high:
+    if not isinstance(value, Real):
+        raise InputError(f"{name} must be a number, got {value!r}")
+    if not low <= float(value) <= high:
         raise InputError(f"{name} must be between {low:,} and {high:,}, got {value}")

@@ -56,7 +56,7 @@ def priority(d: Decision) -> Any:
     return d.priority
 
 
-def atcs(d: Decision, k1: float = 60.0, k2: float = 3.0) -> Any:
+def atcs(d: Decision, k1: float = 120.0, k2: float = 1.0) -> Any:
     """Apparent tardiness cost with setups (Lee, Bhaskaran and Pinedo, 1997), as a logarithm.
 
     `k1` scales slack and `k2` setup time. The defaults are tuned on the default fab.

@@ -87,7 +87,12 @@ def demo(
     log, report = folder / "expert.parquet", folder / "report.html"
     recording = record(log, decisions=decisions, seed=seed, workers=workers, progress=progress)
     training = train(log, folder / "learned.safetensors", epochs=15, seed=seed, progress=progress)
-    policies = {"fifo": "fifo", "expert": "expert", "learned": training.model, "model": "model"}
+    policies = {
+        "fifo": "fifo",
+        "expert": "expert",
+        "learned": training.model,
+        "fab's ranking": "model",
+    }
     comparison = evaluate(
         policies=policies | FAB_RULES,  # type: ignore[arg-type]
         replications=replications,

@@ -69,7 +69,8 @@ def test_bad_input_exits_2_with_one_message(run, tmp_path, line, message):
 
 def test_help_loads_no_heavy_library():
     code = (
-        "import sys; from fabdispatch.cli import commands; commands(['--help'], standalone_mode=False);"
+        "import sys; from fabdispatch.cli import commands;"
+        "commands(['--help'], standalone_mode=False);"
         "print({'torch', 'ortools', 'sklearn', 'numba'} & set(sys.modules))"
     )
     output = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout

@@ -63,3 +63,19 @@ def test_a_copy_has_the_same_values_and_draw():
     for twin in (copy.deepcopy(DECISION), pickle.loads(pickle.dumps(DECISION))):
         assert np.array_equal(twin.candidates, DECISION.candidates)
         assert 0 <= twin.draw == DECISION.draw < 1
+
+
+def test_a_category_compares_with_its_name():
+    names = ("cold", "hot")
+    schema = Schema((Column("wanted", "", names),), (Column("kind", "", names),))
+    decision = Decision(schema, [1], [[0], [1], [1]])
+
+    assert decision.wanted == "hot" and decision.wanted != "cold"
+    assert (
+        (decision.kind == "hot").tolist()
+        == (decision.kind == decision.wanted).tolist()
+        == [0, 1, 1]
+    )
+    assert (decision.kind[1:] != "hot").tolist() == [0, 0]
+    with pytest.raises(InputError, match="did you mean 'hot'"):
+        decision.kind == "hott"  # noqa: B015

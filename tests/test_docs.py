@@ -1,4 +1,5 @@
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -15,6 +16,7 @@ def snippets(page):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if snippets(page)], ids=lambda p: p.name)
 def test_a_pages_python_runs_as_it_stands(page, tmp_path):
+    shutil.copytree(ROOT / "tests/data", tmp_path / "tests/data")
     (tmp_path / "page.py").write_text("\n".join(snippets(page)), "utf-8")
     result = subprocess.run(
         [sys.executable, "page.py"], cwd=tmp_path, capture_output=True, text=True

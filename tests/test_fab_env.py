@@ -252,7 +252,7 @@ def test_the_picture_shows_tools_and_queues():
         ({"observation": "raged"}, "did you mean 'ragged'"),
         ({"control": ["mm"]}, "did you mean 'm'"),
         ({"days": 0}, "days must be above zero"),
-        ({"days": float("inf")}, "days and warmup together"),
+        ({"days": float("inf")}, "days must be between"),
         ({"warmup": -1}, "warmup must be between"),
         ({"max_candidates": 1}, "max_candidates must be between"),
         ({"max_candidates": 2.5}, "max_candidates must be a whole number"),

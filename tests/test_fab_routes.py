@@ -175,3 +175,10 @@ def test_adding_a_product_leaves_the_draws_of_others_alone():
     b = lots(step({"exponential": 5}, "n"))
 
     assert finishes(shop(b=b, a=a))["a"] == finishes(shop(a=a))["a"]
+
+
+def test_the_lots_of_a_release_can_enter_one_by_one():
+    releases = [{"at": 5, "every": 60, "count": 2, "lots": 3, "spacing": 10}]
+    model = shop({"m": {}}, a=lots(step(1), releases=releases))
+
+    assert [lot.released for lot in run(model).floor.completions] == [5, 15, 25, 65, 75, 85]

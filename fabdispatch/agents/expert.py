@@ -13,6 +13,11 @@ from fabdispatch.errors import InputError, require_within
 SLIP = "slip"
 
 
+def _require_function(what: str, given: object) -> None:
+    if not callable(given):
+        raise InputError(f"{what} must be a function such as fabdispatch.rules.fifo, got {given!r}")
+
+
 @dataclass(frozen=True)
 class Override:
     """`when` gives a flag for each row, or one for all; `rule` then picks among the flagged."""
@@ -20,6 +25,10 @@ class Override:
     name: str
     when: Callable[[Decision], ArrayLike]
     rule: Policy
+
+    def __post_init__(self) -> None:
+        _require_function(f"the condition of override {self.name!r}", self.when)
+        _require_function(f"the rule of override {self.name!r}", self.rule)
 
     def pick(self, decision: Decision) -> int | None:
         flags = np.asarray(self.when(decision))
@@ -57,6 +66,7 @@ class Expert:
     features: str = "full"
 
     def __post_init__(self) -> None:
+        _require_function("an expert's base", self.base)
         require_within("slip", self.slip, 0, 1)
         if len(set(self.override_names)) < len(self.override_names):
             raise InputError(f"each override needs a name of its own, other than '' and {SLIP!r}")

@@ -35,6 +35,8 @@ def load_policy(source: PolicySource, fab: FabSource = "default") -> Policy:
         from fabdispatch.agents.model import load_model
 
         return load_model(path)
+    if "," in str(source):
+        raise InputError(f"unknown policy {source!r}; repeat --policy for each one")
     message = unknown("policy", str(source), [*NAMED, "model"])
     raise InputError(f"{message} (or give a model file, or package.module:function)")
 

@@ -47,7 +47,7 @@ class Recording:
     def __str__(self) -> str:
         return "\n".join(
             [
-                f"Recorded {self.decisions:,} decisions ({self.episodes} episodes): {self.path}",
+                f"Recorded {self.decisions:,} decisions in {self.path} (episodes: {self.episodes})",
                 f"Overridden: {self.override_rate:.1%}",
                 *(f"  {name}: {n / self.decisions:.1%}" for name, n in self.overrides.items()),
             ]
@@ -75,7 +75,8 @@ def record(
     """
     require_within("decisions", decisions, 1, 10**9)
     training_seed(seed, 0)
-    prepare_output(out, fab, policy)
+    if prepare_output(out, fab, policy).suffix.lower() in (".csv", ".tsv"):
+        raise InputError(f"{out}: a log is a Parquet file; name it *.parquet")
     episode = Episode.of(Layout(load_fab(fab)), days, warmup, control=control)
     chooser = load_policy(policy, episode.layout.fab)
     expert = chooser if isinstance(chooser, Expert) else Expert(chooser)

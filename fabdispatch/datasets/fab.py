@@ -211,13 +211,23 @@ class Release(Part):
     every: Annotated[RandomMinutes, AfterValidator(_recurring)] | None = None
     count: Count | None = None
     lots: Annotated[int, Field(ge=1, le=MAX_LOTS)] = 1
+    spacing: Minutes = 0.0
     lead_time: Minutes | None = None
 
     @model_validator(mode="after")
     def _count_needs_a_period(self) -> Self:
         if self.count is not None and self.every is None:
             raise PlacedError(("count",), "'count' needs 'every'; for lots at one time use 'lots'")
+        if self.spacing and self.every and self.every.kind != "constant":
+            raise PlacedError(("spacing",), "'spacing' needs a fixed 'every', or none")
         return self
+
+    def spaced(self) -> list[Self]:
+        """This release, or one for each of its lots if they enter `spacing` apart."""
+        if not self.spacing:
+            return [self]
+        times = (self.at + k * self.spacing for k in range(self.lots))
+        return [self.model_copy(update={"at": at, "lots": 1, "spacing": 0.0}) for at in times]
 
 
 class InitialLots(Part):

@@ -36,6 +36,8 @@ def load_fab(source: FabSource = "default") -> Fab:
     if not path.exists():
         hint = "" if path.suffix else f", and {unknown('built-in fab', str(source), BUILT_IN)}"
         raise InputError(f"{path}: no such file or folder{hint}")
+    if ".txt" in path.suffixes and (path.parent / "part.txt").exists():
+        raise InputError(f"{path}: this is one file of an SMT2020 model; give its folder instead")
     return _read_toml(path)
 
 

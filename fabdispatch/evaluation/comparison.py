@@ -35,6 +35,10 @@ HEADINGS = {
 def spell(value: Estimate, factor: float = 1, decimals: int = 1, sign: str = "") -> str:
     if value["mean"] is None:
         return "-"
+    # Small figures get more decimals, so that they do not all read as zero.
+    size = max(abs(value["mean"]), abs(value["high"] or 0)) * factor
+    if size > 1e-9:
+        decimals = min(max(decimals, 1 - math.floor(math.log10(size))), 5)
     text = f"{value['mean'] * factor:{sign}.{decimals}f}"
     if value["high"] is None:
         return text
@@ -77,7 +81,7 @@ class Comparison:
         )
 
     def verdicts(self) -> Table:
-        rows = [["policy", "cost", f"less {self.baseline}'s", "verdict"]]
+        rows = [["policy", "cost", "paired difference", "verdict"]]
         for name, figures in self.summary.items():
             versus = figures["versus"]
             difference, verdict = "", "baseline"
@@ -89,6 +93,8 @@ class Comparison:
     def notes(self) -> list[str]:
         """What a reader must know before trusting the tables."""
         notes = []
+        if 1 < len(self.runs) // len(self.summary) < 5:
+            notes.append("With under five replications, intervals are very wide.")
         for name, figures in self.summary.items():
             if figures["wip_keeps_growing"]:
                 notes.append(
@@ -103,8 +109,9 @@ class Comparison:
         )
         if longest > (self.days + self.warmup) / 2 or not longest:
             notes.append(
-                "The run is short beside a lot's cycle time, so only quick lots have finished. "
-                "Lengthen the warm-up or the run before trusting cycle times."
+                "The run is short beside a lot's cycle time. Only quick lots have both entered and "
+                "left, and those there from the start have no cycle time. Lengthen the warm-up or "
+                "the run before trusting these figures."
             )
         return notes
 

@@ -1,7 +1,6 @@
 """Compiled work on one queue: which starts are legal, their columns, and which a ranking picks.
 
-Rules and observations read the same `_describe`, so every path sees the same values. Numba's
-cache watches this file only: touch it after editing `rules.py`, `columns.py` or `draws.py`.
+Rules and observations read the same `_describe`, so every path sees the same values.
 """
 
 import math

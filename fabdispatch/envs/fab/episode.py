@@ -31,8 +31,9 @@ class Episode:
         control: Iterable[str] | None = None,
     ) -> Self:
         warmup = layout.warmup_days if warmup is None else warmup
-        if not days > 0:
-            raise InputError(f"days must be above zero, got {days}")
+        require_within("days", days, 0, MAX_DAYS)
+        if not days:
+            raise InputError("days must be above zero")
         require_within("warmup", warmup, 0, MAX_DAYS)
         require_within("days and warmup together", days + warmup, 0, MAX_DAYS)
         groups = None if control is None else layout.group_names(control)

@@ -33,7 +33,8 @@ def expected_releases(fab: Fab, start: float, end: float) -> float:
     return sum(
         release.lots * (before(release, end) - before(release, start))
         for lots in fab.lot_types.values()
-        for release in lots.releases
+        for listed in lots.releases
+        for release in listed.spaced()
     )
 
 
@@ -69,7 +70,8 @@ class Releases:
     def start(self, empty: bool) -> None:
         seed, fab = self.floor.seed, self.layout.fab
         for lot_type, (name, lots) in enumerate(fab.lot_types.items()):
-            for number, release in enumerate(lots.releases):
+            releases = (release for listed in lots.releases for release in listed.spaced())
+            for number, release in enumerate(releases):
                 self._open(lot_type, release, key_of(seed, "release", name, number))
             for number, initial in enumerate(() if empty else lots.wip):
                 stage = self.layout.first_stages[lot_type]
