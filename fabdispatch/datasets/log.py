@@ -1,13 +1,17 @@
 """Many decisions in memory, ragged: all their rows in one table, plus offsets."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from fabdispatch.decision import Decision, Schema
+from fabdispatch.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    from fabdispatch.datasets.user_logs.reading import Reading
 
 
 def offsets_of(sizes: np.ndarray) -> np.ndarray:
@@ -22,7 +26,10 @@ def rows_of(offsets: np.ndarray, decisions: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Log:
-    """Decisions in the order they were made. Decision i has rows offsets[i] to offsets[i + 1]."""
+    """Decisions in the order they were made. Decision i has rows offsets[i] to offsets[i + 1].
+
+    In a user's log a missing number is NaN, and a missing category is the one named "(missing)".
+    """
 
     schema: Schema
     status: np.ndarray  # [decisions, status columns], float32
@@ -35,6 +42,7 @@ class Log:
     episode: np.ndarray  # The episode's seed.
     time: np.ndarray  # Hours on the episode's clock, float64.
     source: Mapping[str, Any] = field(default_factory=dict)
+    reading: "Reading | None" = None  # How a user's table was read; None for a recorded log.
 
     def __len__(self) -> int:
         return len(self.chosen)
@@ -60,4 +68,30 @@ class Log:
             candidates=self.candidates[rows_of(self.offsets, decisions)],
             offsets=offsets_of(self.sizes[decisions]),
             **{name: getattr(self, name)[decisions] for name in each},
+        )
+
+    def without(self, names: Iterable[str]) -> Self:
+        """The log less these columns, named in any case."""
+        known, dropped = {name.casefold() for name in self.schema.places}, set()
+        for name in names:
+            if name.casefold() not in known:
+                raise InputError(unknown("column", name, self.schema.places))
+            dropped.add(name.casefold())
+        if not dropped:
+            return self
+        status, candidates = (
+            [index for index, column in enumerate(part) if column.name.casefold() not in dropped]
+            for part in (self.schema.status, self.schema.candidates)
+        )
+        if not candidates:
+            raise InputError("every candidate column is ignored, so nothing tells the rows apart")
+        return replace(
+            self,
+            schema=Schema(
+                tuple(self.schema.status[index] for index in status),
+                tuple(self.schema.candidates[index] for index in candidates),
+            ),
+            status=self.status.take(status, axis=1),
+            candidates=self.candidates.take(candidates, axis=1),
+            reading=self.reading and self.reading.ignoring(dropped),
         )
