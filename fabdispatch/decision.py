@@ -81,8 +81,8 @@ class _Named:
         return ~(self == other)
 
 
-class _Code(_Named, np.float64):
-    __hash__ = np.float64.__hash__
+class _Code(_Named, float):
+    __hash__ = float.__hash__
 
 
 class _Codes(_Named, np.ndarray):

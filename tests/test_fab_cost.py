@@ -1,5 +1,6 @@
 """Hand-worked cases of cost, queue-time limits and the columns of a decision."""
 
+import numpy as np
 import pytest
 from fab_builders import first_choice, lots, run, shop, step
 
@@ -136,7 +137,7 @@ def test_every_column_of_a_decision():
         categories = decision.schema[name].categories
         if categories is None:
             return pytest.approx(decision[name].tolist())
-        codes = decision[name].astype(int).tolist()
+        codes = np.array(decision[name], int).tolist()
         return [categories[k] for k in codes] if isinstance(codes, list) else categories[codes]
 
     minute = 1 / 60
