@@ -105,7 +105,13 @@ class Decision:
         self.schema = schema
         # Rules compute in float64 on every path, so that near ties fall the same way.
         self.status = np.array(status, dtype=np.float64)
-        self.candidates = np.array(candidates, dtype=np.float64)
+        self.candidates = np.array(candidates, dtype=np.float64, order="C")
+        width = len(schema.candidates)
+        if self.status.shape != (len(schema.status),) or self.candidates.shape[1:] != (width,):
+            raise InputError(
+                f"the schema has {len(schema.status)} status and {width} candidate columns, but "
+                f"the values have shapes {self.status.shape} and {self.candidates.shape}"
+            )
         # A policy that edited a column in place would change what is logged.
         self.status.setflags(write=False)
         self.candidates.setflags(write=False)

@@ -86,7 +86,7 @@ def demo(
     folder = Path(out)
     log, report = folder / "expert.parquet", folder / "report.html"
     recording = record(log, decisions=decisions, seed=seed, workers=workers, progress=progress)
-    training = train(log, folder / "learned.safetensors", epochs=15, seed=seed, progress=progress)
+    training = train(log, folder / "learned.safetensors", epochs=10, seed=seed, progress=progress)
     policies = {
         "fifo": "fifo",
         "expert": "expert",

@@ -71,6 +71,11 @@ class Expert:
         if len(set(self.override_names)) < len(self.override_names):
             raise InputError(f"each override needs a name of its own, other than '' and {SLIP!r}")
 
+    @classmethod
+    def of(cls, policy: Policy) -> "Expert":
+        """The policy as an expert: itself if it is one, else one that never overrides it."""
+        return policy if isinstance(policy, Expert) else cls(policy)
+
     @property
     def override_names(self) -> tuple[str, ...]:
         return ("", *(override.name for override in self.overrides), SLIP)

@@ -1,93 +1,195 @@
-"""Learn a log's choices: a softmax over each queue, on ragged batches, stopped early."""
+"""Learn to imitate the choices in a log, and say how well that went on held-out decisions."""
 
-import copy
-import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from scipy.special import betaincinv
 from tqdm import tqdm
 
+from fabdispatch.agents.encoder import make_plan
+from fabdispatch.agents.fitting import Epoch, Restraint, fit, usual_epochs
 from fabdispatch.agents.holdout import Split, credit, split
-from fabdispatch.agents.inputs import seen_schema
+from fabdispatch.agents.inputs import Binding, seen_schema
 from fabdispatch.agents.model import Model
-from fabdispatch.datasets.log import Log, offsets_of
-from fabdispatch.datasets.log_files import read_log
-from fabdispatch.errors import InputError, require_within
+from fabdispatch.agents.networks import NETWORKS
+from fabdispatch.agents.small_logs import SMALL, cross_validate
+from fabdispatch.datasets.log import Log
+from fabdispatch.datasets.user_logs import load_log
+from fabdispatch.errors import InputError, require_within, unknown
 from fabdispatch.files import PathLike, prepare_output
 
-_BATCH = 128  # Decisions.
-_PATIENCE = 8  # Epochs without a better validation loss.
+_SAMPLE_ROWS = 100_000  # That scales are worked out from.
 
 
 @dataclass(frozen=True)
 class Training:
-    """A model, and how it does on test decisions, which played no part in making it."""
+    """A model, and how it does on `parts.test`, which played no part in making it."""
 
     model: Model
-    accuracy: float
-    override_accuracy: float | None  # On decisions where the rule was overridden, if any were.
-    rule_accuracy: float | None  # What following the base rule would score.
-    decisions: dict[str, int]
-    held_out_by: str
-    curve: list[dict[str, float]]
+    log: Log
+    parts: Split
+    curve: list[Epoch]
+
+    @cached_property
+    def hits(self) -> np.ndarray:
+        """The credit for each test decision."""
+        log, test = self.log, self.parts.test
+        return credit(self.model.score(log, test), log.sizes[test], log.chosen[test])
+
+    @property
+    def accuracy(self) -> float:
+        return float(self.hits.mean())
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Jeffreys' 95% interval for the accuracy, as if test decisions were independent."""
+        hits, count = self.hits.sum(), len(self.hits)
+        low, high = betaincinv(hits + 0.5, count - hits + 0.5, [0.025, 0.975])
+        return min(float(low), self.accuracy), max(float(high), self.accuracy)
+
+    @property
+    def override_accuracy(self) -> float | None:
+        overridden = self.log.overridden[self.parts.test]
+        return float(self.hits[overridden].mean()) if overridden.any() else None
+
+    @property
+    def rule_accuracy(self) -> float | None:
+        """How often the base rule's choice was the final one, where the log records it."""
+        overridden = self.log.overridden
+        return float(1 - overridden[self.parts.test].mean()) if overridden.any() else None
+
+    @property
+    def decisions(self) -> dict[str, int]:
+        return {name: len(getattr(self.parts, name)) for name in ("training", "validation", "test")}
 
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"model": self.model.name}
+        names = "accuracy interval override_accuracy rule_accuracy decisions curve".split()
+        facts = {
+            "model": self.model.name,
+            "held_out_by": self.parts.by,
+            "reading": self.model.reading,
+        }
+        return {name: getattr(self, name) for name in names} | facts
 
     def __str__(self) -> str:
-        held_out = "whole episodes" if self.held_out_by == "episode" else "the end of the log"
+        held_out = "whole episodes" if self.parts.by == "episode" else "the end of the log"
+        guess = np.mean(1 / self.log.sizes[self.parts.test])
         lines = [
-            f"Trained {self.model.name} on {self.decisions['training']:,} decisions "
-            f"for {len(self.curve)} epochs.",
-            f"Accuracy on {self.decisions['test']:,} test decisions ({held_out}): "
-            f"{self.accuracy:.1%}",
+            *([str(self.log.reading), ""] if self.log.reading else []),
+            f"Trained {self.model.name}; epochs: {len(self.curve)}. Of {len(self.log):,} decisions, "
+            f"{len(self.hits):,} were held out for the test ({held_out}).",
+            "Accuracy: {:.1%} (95% interval {:.1%} to {:.1%})".format(
+                self.accuracy, *self.interval
+            ),
+            f"  a random guess would score {guess:.1%}",
         ]
+        if self.rule_accuracy is not None:
+            lines.append(f"  the base rule alone would score {self.rule_accuracy:.1%}")
         if self.override_accuracy is not None:
-            lines.append(f"  on overridden decisions alone: {self.override_accuracy:.1%}")
-            lines.append(f"  the base rule, for comparison: {self.rule_accuracy:.1%}")
+            lines.append(f"Accuracy on overridden decisions alone: {self.override_accuracy:.1%}")
+        if self.accuracy <= max(self.rule_accuracy or 0, guess):
+            lines.append("The model does no better than that. A longer log may help.")
         return "\n".join(lines)
 
 
 def train(
-    log: Log | PathLike,
+    log: Any,
     out: PathLike | None = None,
-    model: str = "vlcnn",
+    model: str = "context",
     *,
-    epochs: int = 40,
+    decision: str | None = None,
+    chosen: str | None = None,
+    ignore: Iterable[str] = (),
+    kinds: Mapping[str, str] | None = None,
+    epochs: int | None = None,
     seed: int = 0,
     device: str = "cpu",
+    report: PathLike | None = None,
+    after_epoch: Callable[[Model], object] | None = None,
     progress: bool = False,
 ) -> Training:
-    """Train a network on a log for at most `epochs`, and save it to `out` if that is given."""
-    require_within("epochs", epochs, 1, 100_000)
-    require_within("seed", seed, 0, 2**32 - 1)
-    if out is not None:
-        prepare_output(out, log)
-    log = log if isinstance(log, Log) else read_log(log)
-    parts = split(log)
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
-        learner = Model(model, seen_schema(log), {"log": dict(log.source), "seed": seed})
-    curve = _fit(
-        learner, log, parts, epochs, np.random.default_rng(seed), _device(device), progress
-    )
+    """Train on a recorded log, or on any table with a row for each candidate.
 
-    hits = credit(learner.score(log, parts.test), log.sizes[parts.test], log.chosen[parts.test])
-    overridden = log.overridden[parts.test]
+    For a table, name its `decision` and `chosen` columns; `ignore` and `kinds` correct how the
+    others are read. By default `epochs` suits the log's size.
+    """
+    if model not in NETWORKS:
+        raise InputError(unknown("model", model, NETWORKS))
+    require_within("epochs", 1 if epochs is None else epochs, 1, 100_000)
+    require_within("seed", seed, 0, 2**32 - 1)
+    target = _device(device)
+    for path, others in ((out, [log]), (report, [log, out])):
+        if path is not None:
+            prepare_output(path, *others)
+    log = load_log(log, decision, chosen, ignore, kinds)
+    parts = split(log)
+    small = NETWORKS[model].relative and len(parts.training) < SMALL
+    decisions = np.concatenate([parts.training, parts.validation]) if small else parts.training
+    epochs = epochs or usual_epochs(log, decisions)
+    fresh = _maker(model, log, decisions, seed, target)
+
+    with _one_thread(), tqdm(total=epochs, desc="train", unit="epoch", disable=not progress) as bar:
+
+        def watch(learner: Model) -> None:
+            bar.update()
+            if after_epoch:
+                after_epoch(learner)
+
+        if small:
+            learner, curve = cross_validate(fresh, log, decisions, epochs, seed, watch)
+        else:
+            learner = fresh()
+            curve = fit(learner, log, decisions, parts.validation, epochs, Restraint(), seed, watch)
+    learner.network.cpu().zero_grad()
+    learner.reading = log.reading.to_json() if log.reading else None
+    learner.about |= {"log": dict(log.source), "seed": seed}
+    training = Training(learner, log, parts, curve)
     if out is not None:
         learner.save(out)
-    return Training(
-        learner,
-        accuracy=float(hits.mean()),
-        override_accuracy=float(hits[overridden].mean()) if overridden.any() else None,
-        rule_accuracy=float(1 - overridden.mean()) if overridden.any() else None,
-        decisions={name: len(getattr(parts, name)) for name in ("training", "validation", "test")},
-        held_out_by=parts.by,
-        curve=curve,
+    if report is not None:
+        from fabdispatch.agents.training_report import write_training_report
+
+        write_training_report(training, report)
+    return training
+
+
+def _maker(
+    kind: str, log: Log, decisions: np.ndarray, seed: int, device: torch.device
+) -> Callable[[], Model]:
+    """A function that makes the same untrained model each time, scaled to these decisions."""
+    schema = seen_schema(log, decisions)
+    sample = np.random.default_rng(seed).permutation(decisions)
+    sample = sample[: np.searchsorted(np.cumsum(log.sizes[sample]), _SAMPLE_ROWS) + 1]
+    plan = make_plan(
+        schema, *Binding(schema, log.schema).rows(log, sample), NETWORKS[kind].relative
     )
+
+    def fresh() -> Model:
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(seed)
+            model = Model(kind, schema, plan)
+        model.network.to(device)
+        return model
+
+    return fresh
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """These matrices are too small to share out, and on a busy machine threads wait on each other."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)  # Weights that the penalty drives to zero would slow everything.
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+        torch.set_flush_denormal(False)
 
 
 def _device(name: str) -> torch.device:
@@ -96,59 +198,3 @@ def _device(name: str) -> torch.device:
     except (RuntimeError, AssertionError) as error:
         reason = str(error).splitlines()[0]
         raise InputError(f"device {name!r} cannot be used ({reason}); use cpu") from None
-
-
-def choice_loss(scores: Tensor, sizes: np.ndarray, chosen: np.ndarray) -> Tensor:
-    """The mean of minus the log of the chosen row's probability within its own queue."""
-    owner = torch.from_numpy(np.repeat(np.arange(len(sizes)), sizes)).to(scores.device)
-    zeros = scores.new_zeros(len(sizes))
-    scores = (
-        scores - zeros.scatter_reduce(0, owner, scores.detach(), "amax", include_self=False)[owner]
-    )
-    totals = zeros.index_add(0, owner, scores.exp())
-    return (totals.log() - scores[offsets_of(sizes)[:-1] + chosen]).mean()
-
-
-def _fit(
-    model: Model,
-    log: Log,
-    parts: Split,
-    epochs: int,
-    rng: np.random.Generator,
-    device: torch.device,
-    progress: bool,
-) -> list[dict[str, float]]:
-    network, binding = model.network, model.bind(log.schema)
-    network.kernel.calibrate(
-        torch.from_numpy(binding.rows(log, rng.permutation(parts.training)[:20_000]))
-    )
-    network.to(device)
-    optimiser = torch.optim.Adam(network.parameters(), lr=3e-3, fused=True)
-    steps = math.ceil(len(parts.training) / _BATCH)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, epochs * steps)
-    held_out = log.sizes[parts.validation], log.chosen[parts.validation]
-    curve: list[dict[str, float]] = []
-    best, best_epoch, weights = math.inf, 0, network.state_dict()
-    for epoch in tqdm(range(epochs), "train", unit="epoch", disable=not progress):
-        total = 0.0
-        for batch in np.array_split(rng.permutation(parts.training), steps):
-            scores = network(torch.from_numpy(binding.rows(log, batch)).to(device))
-            loss = choice_loss(scores, log.sizes[batch], log.chosen[batch])
-            optimiser.zero_grad()
-            loss.backward()
-            optimiser.step()
-            schedule.step()
-            total += loss.item()
-        checked = model.score(log, parts.validation)
-        validation = choice_loss(torch.from_numpy(checked), *held_out).item()
-        accuracy = float(credit(checked, *held_out).mean())
-        curve.append(
-            {"loss": total / steps, "validation_loss": validation, "validation_accuracy": accuracy}
-        )
-        if validation < best:
-            best, best_epoch, weights = validation, epoch, copy.deepcopy(network.state_dict())
-        elif epoch - best_epoch >= _PATIENCE:
-            break
-    network.load_state_dict(weights)
-    network.cpu()
-    return curve

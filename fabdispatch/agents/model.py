@@ -1,5 +1,7 @@
 """A trained network with its schema: a policy that is saved, and loaded without running code."""
 
+from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -7,74 +9,132 @@ import numpy as np
 import safetensors
 import safetensors.torch
 import torch
+from torch import Tensor
 
+from fabdispatch.agents.calibration import Calibration
+from fabdispatch.agents.encoder import check_plan, status_numbers
 from fabdispatch.agents.inputs import Binding
-from fabdispatch.agents.networks import VLCNN
+from fabdispatch.agents.networks import NETWORKS, Ragged
+from fabdispatch.agents.relative import Plan, encode, width_of
+from fabdispatch.agents.single import SingleScorer
 from fabdispatch.datasets.log import Log
 from fabdispatch.datasets.stamp import KEY, read_stamp, stamp
 from fabdispatch.decision import Decision, Schema
-from fabdispatch.errors import InputError, unknown
+from fabdispatch.errors import InputError
 from fabdispatch.files import PathLike, replacing
 
 FORMAT = 1
-NETWORKS = {"vlcnn": VLCNN}
-_ROWS_AT_ONCE = 8192
+_ROWS_AT_ONCE = 4096
+_ARRAYS = ("fill", "gappy", "slots", "distances", "shares", "matches", "scales")
 
 
 class Model:
-    def __init__(self, kind: str, schema: Schema, about: dict[str, Any] | None = None) -> None:
-        if kind not in NETWORKS:
-            raise InputError(unknown("model", kind, NETWORKS))
+    """Scores decisions that have the columns in `schema`, whatever else they have."""
+
+    def __init__(self, kind: str, schema: Schema, plan: Plan) -> None:
         self.name = kind
         self.schema = schema
-        self.about = about or {}  # Where it came from; nothing depends on it.
-        self.network = NETWORKS[kind](schema)
+        self.plan = plan
+        self.width = width_of(plan)
+        self.network = NETWORKS[kind](self.width, int(plan.slots.max(initial=0)) + 1)
+        self.calibration = Calibration()
+        self.reading: dict[str, Any] | None = None  # How a user's table was read.
+        self.about: dict[str, Any] = {}  # Where it came from; nothing depends on it.
         self._binding: Binding | None = None
+        self._single: SingleScorer | None = None
 
     def bind(self, source: Schema) -> Binding:
         if self._binding is None or self._binding.source is not source:
             self._binding = Binding(self.schema, source)
         return self._binding
 
-    @torch.inference_mode()
-    def __call__(self, decision: Decision) -> np.ndarray:
-        rows = self.bind(decision.schema).rows_of_one(decision.status, decision.candidates)
-        return self.network(torch.from_numpy(rows)).numpy()
+    def prepare(self) -> SingleScorer:
+        """Ready the model for single decisions, which takes seconds and is otherwise done at the first.
 
-    @torch.inference_mode()
+        It copies the weights, so call it again after changing them.
+        """
+        self._single = SingleScorer(self.network, self.plan)
+        return self._single
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A model is pickled for workers, which would otherwise each prepare it, for each task.
+        return vars(self) | {"_binding": None, "_single": self._single or self.prepare()}
+
+    def __call__(self, decision: Decision) -> np.ndarray:
+        return (self._single or self.prepare()).score(self.bind(decision.schema), decision)
+
+    def forward(self, rows: np.ndarray, offsets: np.ndarray) -> tuple[Tensor, Ragged]:
+        """Scores, with gradients, of input rows that a `Binding` made."""
+        device = self.network.score.weight.device
+        features, slots = (
+            torch.from_numpy(a).to(device) for a in encode(rows, offsets, self.plan, self.width)
+        )
+        queues = Ragged(offsets, device)
+        return self.network(features.T, slots, queues), queues
+
+    @torch.no_grad()
     def score(self, log: Log, decisions: np.ndarray | None = None) -> np.ndarray:
         """The score of every row of a log, or of these decisions of it."""
-        decisions = np.arange(len(log)) if decisions is None else decisions
-        binding, device = self.bind(log.schema), next(self.network.parameters()).device
-        cuts = np.flatnonzero(np.diff(np.cumsum(log.sizes[decisions]) // _ROWS_AT_ONCE)) + 1
-        scores = [
-            self.network(torch.from_numpy(binding.rows(log, batch)).to(device)).cpu().numpy()
-            for batch in np.split(decisions, cuts)
-        ]
+        binding = self.bind(log.schema)
+        batches = _batches(log, np.arange(len(log)) if decisions is None else decisions)
+        scores = [self.forward(*binding.rows(log, batch))[0].cpu().numpy() for batch in batches]
         return np.concatenate(scores)
 
+    def probabilities(self, log: Log, scores: np.ndarray | None = None) -> np.ndarray:
+        """For each row of a log, the calibrated chance that it is the one chosen."""
+        return self.calibration.probabilities(
+            self.score(log) if scores is None else scores, log.sizes
+        )
+
     def save(self, path: PathLike) -> None:
-        content = {"network": self.name, "schema": self.schema.to_json(), "about": self.about}
+        header = stamp(
+            "model",
+            FORMAT,
+            network=self.name,
+            schema=self.schema.to_json(),
+            calibration=asdict(self.calibration),
+            reading=self.reading,
+            about=self.about,
+        )
+        plan = {f"plan.{name}": torch.tensor(getattr(self.plan, name)) for name in _ARRAYS}
         with replacing(path) as temporary:
-            weights = self.network.state_dict()
-            temporary.write_bytes(
-                safetensors.torch.save(weights, stamp("model", FORMAT, **content))
-            )
+            temporary.write_bytes(safetensors.torch.save(self.network.state_dict() | plan, header))
 
 
-def load_model(path: PathLike) -> Model:
+def _batches(log: Log, decisions: np.ndarray) -> Iterator[np.ndarray]:
+    cuts = np.flatnonzero(np.diff(np.cumsum(log.sizes[decisions]) // _ROWS_AT_ONCE)) + 1
+    return iter(np.split(decisions, cuts))
+
+
+def load_model(path: Model | PathLike) -> Model:
+    if isinstance(path, Model):
+        return path
     path = Path(path)
     if not path.is_file():
         raise InputError(f"{path}: no such model file; make one with `fabdispatch train`")
+    if path.suffix.lower() in (".parquet", ".csv", ".tsv"):
+        raise InputError(f"{path} is a log, not a model; `fabdispatch train` makes a model from it")
     try:
         with safetensors.safe_open(path, "pt") as file:
             header = read_stamp((file.metadata() or {}).get(KEY), "model", FORMAT, path)
-            weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        model = Model(header["network"], Schema.from_json(header["schema"]), header["about"])
-        model.network.load_state_dict(weights)
-    except (safetensors.SafetensorError, KeyError, TypeError, RuntimeError) as error:
+            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+        return _assemble(header, tensors)
+    except InputError:
+        raise
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
         raise InputError(
             f"{path}: not a whole model file: it is cut off, damaged or of another kind "
             f"({str(error).splitlines()[0]}). Copy or train it again"
         ) from None
+
+
+def _assemble(header: dict[str, Any], tensors: dict[str, Tensor]) -> Model:
+    kind, schema = header["network"], Schema.from_json(header["schema"])
+    arrays = {name: tensors.pop(f"plan.{name}").numpy() for name in _ARRAYS}
+    plan = Plan(**arrays, status=status_numbers(schema), relative=NETWORKS[kind].relative)
+    check_plan(plan, schema)
+    model = Model(kind, schema, plan)
+    model.network.load_state_dict(tensors)
+    model.calibration = Calibration(**header["calibration"])
+    model.reading, model.about = header["reading"], header["about"]
     return model

@@ -1,48 +1,76 @@
-"""The networks that score candidates. Each holds its own scaling, so it takes raw input rows."""
+"""The networks that score candidates. They read encoded rows, and know queues only by pooling."""
+
+from typing import Protocol
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from fabdispatch.agents.inputs import vocabulary_of
-from fabdispatch.decision import Schema
+
+class Queues(Protocol):
+    def pool(self, rows: Tensor) -> Tensor:
+        """For each queue, the maximum and the mean of its rows, side by side."""
+
+    def spread(self, values: Tensor) -> Tensor:
+        """Give each row its queue's entry."""
+
+
+class Ragged:
+    """Many queues, one after another."""
+
+    def __init__(self, offsets: np.ndarray, device: torch.device | str = "cpu") -> None:
+        self.sizes = torch.from_numpy(np.diff(offsets)).to(device)
+        self.first = torch.from_numpy(offsets[:-1]).to(device)
+        self.owner = torch.repeat_interleave(self.sizes)
+        self._all = torch.arange(len(self.owner), device=device)
+
+    def max(self, rows: Tensor) -> Tensor:
+        # Bags of rows are the quickest ragged maximum that torch has.
+        return functional.embedding_bag(self._all, rows, self.first, mode="max")
+
+    def sum(self, rows: Tensor) -> Tensor:
+        return rows.new_zeros(len(self.first), rows.shape[1]).index_add(0, self.owner, rows)
+
+    def pool(self, rows: Tensor) -> Tensor:
+        return torch.cat([self.max(rows), self.sum(rows) / self.sizes[:, None]], 1)
+
+    def spread(self, values: Tensor) -> Tensor:
+        return values.index_select(0, self.owner)
+
+    def log_softmax(self, scores: Tensor) -> Tensor:
+        shifted = scores[:, None] - self.spread(self.max(scores.detach()[:, None]))
+        return (shifted - self.spread(self.sum(shifted.exp()).log()))[:, 0]
+
+
+class Single:
+    """One queue: all the rows."""
+
+    def pool(self, rows: Tensor) -> Tensor:
+        return torch.cat([rows.amax(0, keepdim=True), rows.mean(0, keepdim=True)], 1)
+
+    def spread(self, values: Tensor) -> Tensor:
+        return values
 
 
 class Kernel(nn.Module):
-    """A linear layer over standardised numbers and one-hot categories.
+    """A linear layer over features and one-hot categories, whose weights are looked up."""
 
-    A one-hot row times a weight matrix is one row of that matrix, so it is looked up instead.
-    """
-
-    def __init__(self, schema: Schema, width: int) -> None:
+    def __init__(self, features: int, slots: int, width: int) -> None:
         super().__init__()
-        columns = schema.status + schema.candidates
-        self.numbers = [i for i, column in enumerate(columns) if column.categories is None]
-        self.categories = [i for i, column in enumerate(columns) if column.categories is not None]
-        vocabulary = vocabulary_of(schema)
-        # Row 0 of the weights stays zero, and stands for every category not seen in training.
-        slots, count = np.zeros((len(self.categories), len(vocabulary) + 1), np.int64), 1
-        for row, index in enumerate(self.categories):
-            for name in columns[index].categories or ():
-                slots[row, vocabulary[name]], count = count, count + 1
-        self.slots = nn.Buffer(torch.from_numpy(slots), persistent=False)
-        self.centre = nn.Buffer(torch.zeros(len(self.numbers)))
-        self.scale = nn.Buffer(torch.ones(len(self.numbers)))
-        self.linear = nn.Linear(len(self.numbers), width)
-        self.one_hot = nn.EmbeddingBag(count, width, mode="sum", padding_idx=0)
-        with torch.no_grad():
-            self.one_hot.weight *= 0.05
+        self.linear = nn.Linear(features, width)
+        self.one_hot = nn.Embedding(slots, width, padding_idx=0)
+        nn.init.zeros_(self.one_hot.weight)
 
-    def calibrate(self, rows: Tensor) -> None:
-        deviation, self.centre[:] = torch.std_mean(rows[:, self.numbers].double(), 0, correction=0)
-        self.scale[:] = torch.where(deviation > 0, 1 / deviation, 0)
-
-    def forward(self, rows: Tensor) -> Tensor:
-        features = self.linear((rows[:, self.numbers] - self.centre) * self.scale)
-        if not self.categories:
-            return features
-        codes = rows[:, self.categories].long().clamp(max=self.slots.shape[1] - 1)
-        return features + self.one_hot(self.slots.gather(1, codes.T).T)
+    def forward(self, features: Tensor, slots: Tensor) -> Tensor:
+        hidden = self.linear(features)
+        if not slots.shape[1]:
+            return hidden
+        if torch.onnx.is_in_onnx_export():  # A bag would become a loop there.
+            return hidden + self.one_hot(slots).sum(1)
+        return hidden + functional.embedding_bag(
+            slots, self.one_hot.weight, mode="sum", padding_idx=0
+        )
 
 
 class VLCNN(nn.Module):
@@ -51,10 +79,43 @@ class VLCNN(nn.Module):
     Each kernel spans exactly one row, so the convolution is a linear layer that all rows share.
     """
 
-    def __init__(self, schema: Schema) -> None:
-        super().__init__()
-        self.kernel = Kernel(schema, 128)
-        self.head = nn.Sequential(nn.ReLU(), nn.Linear(128, 256), nn.ReLU(), nn.Linear(256, 1))
+    relative = False
 
-    def forward(self, rows: Tensor) -> Tensor:
-        return self.head(self.kernel(rows))[:, 0]
+    def __init__(self, features: int, slots: int) -> None:
+        super().__init__()
+        self.kernel = Kernel(features, slots, 128)
+        self.hidden = nn.Linear(128, 256)
+        self.score = nn.Linear(256, 1)
+
+    def forward(self, features: Tensor, slots: Tensor, queues: Queues) -> Tensor:
+        return self.score(self.hidden(self.kernel(features, slots).relu()).relu())[:, 0]
+
+
+class Context(nn.Module):
+    """VLCNN on relative columns, with a layer that also sees the whole queue, pooled.
+
+    A linear score is added to it, which is all that a small, noisy log may be able to support.
+    """
+
+    relative = True
+    WIDTH = 64
+
+    def __init__(self, features: int, slots: int) -> None:
+        super().__init__()
+        self.direct = Kernel(features, slots, 1)
+        self.kernel = Kernel(features, slots, self.WIDTH)
+        self.own = nn.Linear(self.WIDTH, self.WIDTH)
+        self.queue = nn.Linear(2 * self.WIDTH, self.WIDTH, bias=False)
+        self.hidden = nn.Linear(self.WIDTH, self.WIDTH)
+        self.score = nn.Linear(self.WIDTH, 1, bias=False)
+        nn.init.zeros_(self.direct.linear.weight)
+
+    def forward(self, features: Tensor, slots: Tensor, queues: Queues) -> Tensor:
+        rows = self.kernel(features, slots).relu()
+        rows = rows + (self.own(rows) + queues.spread(self.queue(queues.pool(rows)))).relu()
+        rows = rows + self.hidden(rows).relu()
+        return (self.score(rows) + self.direct(features, slots))[:, 0]
+
+
+Network = VLCNN | Context
+NETWORKS: dict[str, type[Network]] = {"context": Context, "vlcnn": VLCNN}

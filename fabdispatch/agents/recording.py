@@ -16,7 +16,7 @@ from fabdispatch.datasets.fab_files import FabSource, load_fab
 from fabdispatch.datasets.log import Log, offsets_of
 from fabdispatch.datasets.log_files import LogWriter
 from fabdispatch.datasets.times import DAY, HOUR
-from fabdispatch.decision import Schema
+from fabdispatch.decision import Policy, Schema, choose
 from fabdispatch.envs.fab.episode import Episode
 from fabdispatch.envs.fab.layout import Layout
 from fabdispatch.errors import InputError, require_within, unknown
@@ -78,17 +78,17 @@ def record(
     if prepare_output(out, fab, policy).suffix.lower() in (".csv", ".tsv"):
         raise InputError(f"{out}: a log is a Parquet file; name it *.parquet")
     episode = Episode.of(Layout(load_fab(fab)), days, warmup, control=control)
-    chooser = load_policy(policy, episode.layout.fab)
-    expert = chooser if isinstance(chooser, Expert) else Expert(chooser)
+    expert = Expert.of(load_policy(policy, episode.layout.fab))
     features = features or expert.features
     if features not in episode.layout.schemas:
         raise InputError(unknown("feature set", features, episode.layout.schemas))
     source = {"fab": episode.layout.fab.name, "policy": label_of(policy), "seed": seed}
+    source |= {"days": episode.days, "warmup": episode.warmup, "control": episode.control}
 
     writer, counts, episodes = LogWriter(out), Counter[str](), 0
     try:
         with tqdm(total=decisions, desc="record", unit=" decisions", disable=not progress) as bar:
-            for log in _episodes(episode, expert, features, decisions, seed, workers):
+            for log in record_episodes(episode, expert, features, decisions, seed, workers):
                 writer.write(replace(log, source=source))
                 counts.update(log.overrides[code] for code in log.override[log.overridden])
                 episodes += 1
@@ -101,16 +101,26 @@ def record(
     return Recording(writer.path, decisions, episodes, dict(counts.most_common()))
 
 
-def _episodes(
-    episode: Episode, expert: Expert, features: str, wanted: int, seed: int, workers: int | None
+def record_episodes(
+    episode: Episode,
+    expert: Expert,
+    features: str,
+    wanted: int,
+    seed: int,
+    workers: int | None,
+    driver: Policy | None = None,
+    begun: int = 0,
 ) -> Iterator[Log]:
+    """A log for each episode, from number `begun`. With a `driver`, the expert only advises."""
     # With ten episodes, whole ones can be held out. A large fab's warm-up is too slow for that.
     quota = min(max(math.ceil(wanted / 10), 20 * len(episode.layout.tools)), MAX_EPISODE_DECISIONS)
-    begun, total = 0, wanted
+    total = wanted
     while wanted:
         quotas = [min(quota, wanted - done) for done in range(0, wanted, quota)[:_WAVE]]
         seeds = [training_seed(seed, begun + k) for k in range(len(quotas))]
-        tasks = [(episode, expert, features, *task) for task in zip(seeds, quotas, strict=True)]
+        tasks = [
+            (episode, expert, driver, features, *task) for task in zip(seeds, quotas, strict=True)
+        ]
         begun += len(tasks)
         for log, error in in_order(_record_episode, tasks, workers):
             if len(log):
@@ -126,7 +136,7 @@ def _episodes(
 
 
 def _record_episode(
-    episode: Episode, expert: Expert, features: str, seed: int, quota: int
+    episode: Episode, expert: Expert, driver: Policy | None, features: str, seed: int, quota: int
 ) -> tuple[Log, BaseException | None]:
     """An error is returned, not raised, so that the decisions before it are not lost."""
     schema = episode.layout.schemas[features]
@@ -143,7 +153,7 @@ def _record_episode(
             table = decision.candidates[:, : len(schema.candidates)].astype(np.float32)
             made.append((decision.status, table, *verdict, simulation.floor.now / HOUR))
             rows += decision.size
-            simulation.start(verdict.choice)
+            simulation.start(choose(driver, decision) if driver else verdict.choice)
     except BaseException as caught:
         error = caught
     return _to_log(schema, made, expert.override_names, seed), error

@@ -35,7 +35,16 @@ def _stop(error: BaseException, message: str, status: int) -> None:
 
 @click.group(
     cls=_Commands,
-    commands=[fab.demo, fab.record, learning.train, fab.evaluate, fab.fab],
+    commands=[
+        fab.demo,
+        fab.record,
+        fab.evaluate,
+        fab.fab,
+        learning.train,
+        learning.predict,
+        learning.dagger,
+        learning.export,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(__version__)

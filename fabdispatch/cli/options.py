@@ -1,5 +1,6 @@
 """Options that several commands share, and the one way that results are printed."""
 
+import inspect
 import json
 import os
 import sys
@@ -47,6 +48,9 @@ def _output_to_stderr() -> Iterator[None]:
 
 def call(function: str, as_json: bool, **arguments: Any) -> None:
     """Call a public function and print what it returns."""
+    job = getattr(fabdispatch, function)
+    if "progress" in inspect.signature(job).parameters:
+        arguments["progress"] = True
     with _output_to_stderr():
-        result = getattr(fabdispatch, function)(progress=True, **arguments)
+        result = job(**arguments)
     click.echo(json.dumps(result.to_json(), allow_nan=False) if as_json else str(result))

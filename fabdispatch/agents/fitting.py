@@ -1,0 +1,165 @@
+"""One run of gradient descent on a log's choices: a softmax over each queue, on ragged batches."""
+
+import copy
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fabdispatch.agents.calibration import Calibration
+from fabdispatch.agents.holdout import credit
+from fabdispatch.agents.model import Model
+from fabdispatch.agents.networks import Context, Ragged
+from fabdispatch.datasets.log import Log
+
+Epoch = dict[str, float]
+_ROW_PASSES = 13_000_000  # About a minute of one core.
+_MIN_STEPS = 250
+_MAX_BATCH_ROWS = 8192
+
+
+@dataclass(frozen=True)
+class Restraint:
+    """How hard the context network is held back. Its pull does not grow with the log."""
+
+    penalty: float = 0.3
+    deep: bool = True  # Otherwise only its linear score is trained.
+
+
+def choice_loss(scores: Tensor, queues: Ragged, chosen: np.ndarray, lapse: float = 0.0) -> Tensor:
+    """Minus the mean log of the chosen row's probability within its own queue."""
+    chances = queues.log_softmax(scores)[queues.first + torch.from_numpy(chosen).to(scores.device)]
+    if lapse:
+        chances = torch.logaddexp(chances + math.log(1 - lapse), (lapse / queues.sizes).log())
+    return -chances.mean()
+
+
+def _orthogonalised(matrix: Tensor) -> Tensor:
+    """Muon's update (Jordan and others, 2024), in float32: torch's own needs bfloat16 hardware."""
+    tall = matrix.shape[0] > matrix.shape[1]
+    x = (matrix.T if tall else matrix) / (matrix.norm() + 1e-7)
+    for _ in range(5):
+        gram = x @ x.T
+        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    return x.T if tall else x
+
+
+class _Optimiser:
+    """Adam, as in the paper. The context network's matrices take Muon steps, which learn sharp
+    thresholds much sooner, and its inputs pay a lasso penalty, since most are beside the point.
+    """
+
+    def __init__(self, model: Model, restraint: Restraint, decisions: int) -> None:
+        network = self.network = model.network
+        self.matrices: list[Tensor] = []
+        self.pull, self.rate = restraint.penalty / decisions, 5e-3
+        trained = list(network.parameters())
+        if isinstance(network, Context):
+            # A plain column is a likelier reason for a choice than one of its many derivatives.
+            self.prices = torch.full((model.width,), 2.0, device=network.score.weight.device)
+            self.prices[: len(model.plan.fill) + len(model.plan.gappy)] = 1
+            if restraint.deep:
+                layers = network.kernel.linear, network.own, network.queue, network.hidden
+                self.matrices = [layer.weight for layer in layers]
+            else:
+                torch.nn.init.zeros_(network.score.weight)
+                trained, self.rate = list(network.direct.parameters()), 5e-2
+        self.trained = trained
+        self.momenta = [torch.zeros_like(matrix) for matrix in self.matrices]
+        rest = [weights for weights in trained if all(weights is not m for m in self.matrices)]
+        self.adam = torch.optim.Adam(rest, betas=(0.9, 0.99), fused=True)
+
+    def step(self, loss: Tensor, pace: float) -> None:
+        for weights in self.trained:
+            weights.grad = None
+        loss.backward(inputs=self.trained)
+        with torch.no_grad():
+            if isinstance(self.network, Context):
+                self._penalise(self.network)
+            torch.nn.utils.clip_grad_norm_(self.trained, 1.0)
+            self.adam.param_groups[0]["lr"] = self.rate * pace
+            self.adam.step()
+            for matrix, momentum in zip(self.matrices, self.momenta, strict=True):
+                assert matrix.grad is not None
+                momentum.lerp_(matrix.grad, 0.1)
+                matrix.sub_(_orthogonalised(matrix.grad.lerp(momentum, 0.9)), alpha=0.02 * pace)
+
+    def _penalise(self, network: Context) -> None:
+        for kernel in (network.direct, network.kernel):
+            for weights, axis, price in (
+                (kernel.linear.weight, 0, self.prices),
+                (kernel.one_hot.weight, 1, 1),
+            ):
+                if weights.grad is not None:
+                    lengths = weights.square().sum(axis, keepdim=True).sqrt()
+                    weights.grad.addcmul_(weights, price / (lengths + 1e-3), value=self.pull)
+        for layer in (network.own, network.queue, network.hidden, network.score):
+            if layer.weight.grad is not None:
+                layer.weight.grad.add_(layer.weight, alpha=self.pull)
+
+
+def _batch_size(log: Log, decisions: np.ndarray) -> int:
+    usual = np.clip(len(decisions) / 150, 64, 256)
+    return math.ceil(min(usual, _MAX_BATCH_ROWS / log.sizes[decisions].mean()))
+
+
+def usual_epochs(log: Log, decisions: np.ndarray) -> int:
+    steps = math.ceil(len(decisions) / _batch_size(log, decisions))
+    affordable = np.clip(_ROW_PASSES / log.sizes[decisions].sum(), 2, 40)
+    return math.ceil(max(affordable, _MIN_STEPS / steps))
+
+
+def descend(
+    model: Model, log: Log, decisions: np.ndarray, epochs: int, restraint: Restraint, seed: int
+) -> Iterator[float]:
+    """Train on these decisions, yielding each epoch's mean loss."""
+    rng, binding = np.random.default_rng(seed), model.bind(log.schema)
+    optimiser = _Optimiser(model, restraint, len(decisions))
+    steps = math.ceil(len(decisions) / _batch_size(log, decisions))
+    for epoch in range(epochs):
+        total = 0.0
+        for step, batch in enumerate(np.array_split(rng.permutation(decisions), steps)):
+            done = (epoch * steps + step + 0.5) / (epochs * steps)
+            scores, queues = model.forward(*binding.rows(log, batch))
+            loss = choice_loss(scores, queues, log.chosen[batch], model.calibration.lapse * LAPSE)
+            optimiser.step(loss, pace=min(done / 0.03, (1 - done) / 0.97))
+            total += loss.item()
+        yield total / steps
+
+
+LAPSE = 0.0
+
+
+def fit(
+    model: Model,
+    log: Log,
+    training: np.ndarray,
+    validation: np.ndarray,
+    epochs: int,
+    restraint: Restraint,
+    seed: int,
+    after_epoch: Callable[[Model], object],
+) -> list[Epoch]:
+    """Train until the validation loss stops falling, and leave the model at its best, calibrated."""
+    validation = validation[:20_000]
+    held_out = log.sizes[validation], log.chosen[validation]
+    curve: list[Epoch] = []
+    best, best_epoch, kept = math.inf, 0, (model.network.state_dict(), model.calibration)
+    for epoch, loss in enumerate(descend(model, log, training, epochs, restraint, seed)):
+        scores = model.score(log, validation)
+        model.calibration = Calibration.fit(scores, *held_out)
+        checked = float(model.calibration.losses(scores, *held_out).mean())
+        accuracy = float(credit(scores, *held_out).mean())
+        curve.append({"loss": loss, "validation_loss": checked, "validation_accuracy": accuracy})
+        after_epoch(model)
+        if checked < best:
+            best, best_epoch = checked, epoch
+            kept = copy.deepcopy(model.network.state_dict()), model.calibration
+        elif epoch - best_epoch >= max(8, epochs // 3):
+            break
+    model.network.load_state_dict(kept[0])
+    model.calibration = kept[1]
+    return curve

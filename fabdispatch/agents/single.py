@@ -1,0 +1,93 @@
+"""Scoring one decision at a time through ONNX Runtime, where torch spends its time on overhead."""
+
+import logging
+import warnings
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from fabdispatch.agents.inputs import Binding, gather
+from fabdispatch.agents.networks import Network, Single
+from fabdispatch.agents.relative import Plan, encode, width_of
+from fabdispatch.compiling import compiled, direct
+from fabdispatch.decision import Decision
+
+
+def to_onnx(module: nn.Module, examples: dict[str, tuple[Tensor, int]], outputs: list[str]) -> Any:
+    """Export a module whose inputs, by name, have any number of rows along the given axis."""
+    logger = logging.getLogger("torch.onnx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)  # It reports on libraries that we do not use.
+    try:
+        with warnings.catch_warnings(action="ignore"), torch.no_grad():
+            program: Any = torch.onnx.export(
+                module.eval(),
+                tuple(tensor for tensor, _ in examples.values()),
+                input_names=list(examples),
+                output_names=outputs,
+                dynamic_shapes=tuple({axis: "rows"} for _, axis in examples.values()),
+                opset_version=18,
+                dynamo=True,
+                verbose=False,
+            )
+    finally:
+        logger.setLevel(level)
+    return program.model_proto
+
+
+class _OneQueue(nn.Module):
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, features: Tensor, slots: Tensor) -> Tensor:
+        return self.network(features.T, slots, Single())
+
+
+@compiled
+def _encode_one(
+    status: np.ndarray,
+    candidates: np.ndarray,
+    places: np.ndarray,
+    codes: np.ndarray,
+    width: int,
+    plan: Plan,
+) -> Any:
+    offsets = np.array([0, len(candidates)])
+    rows, _ = gather(
+        status.reshape(1, len(status)), candidates, offsets, offsets[:1], places, codes
+    )
+    return encode(rows, offsets, plan, width)
+
+
+class SingleScorer:
+    def __init__(self, network: Network, plan: Plan) -> None:
+        self._arguments = width_of(plan), plan
+        examples = {
+            "features": (torch.zeros(width_of(plan), 5), 1),
+            "slots": (torch.zeros(5, len(plan.slots), dtype=torch.int64), 0),
+        }
+        self._graph = to_onnx(_OneQueue(network), examples, ["score"]).SerializeToString()
+        self._session: Any = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_arguments": self._arguments, "_graph": self._graph, "_session": None}
+
+    def _open(self, binding: Binding, decision: Decision) -> None:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # Waking a thread takes longer than the whole decision.
+        self._session = onnxruntime.InferenceSession(self._graph, options, ["CPUExecutionProvider"])
+        tables = decision.status, decision.candidates, binding.places, binding.codes
+        self._encode = direct(_encode_one, *tables, *self._arguments)
+
+    def score(self, binding: Binding, decision: Decision) -> np.ndarray:
+        if self._session is None:
+            self._open(binding, decision)
+        features, slots = self._encode(
+            decision.status, decision.candidates, binding.places, binding.codes, *self._arguments
+        )
+        return self._session.run(["score"], {"features": features, "slots": slots})[0]
