@@ -1,0 +1,28 @@
+"""Commands that repeat a paper's experiment."""
+
+from typing import Any
+
+import click
+
+from fabdispatch.cli import options
+
+
+@click.group()
+def reproduce() -> None:
+    """Repeat a paper's experiment, and print its table beside ours."""
+
+
+@reproduce.command()
+@click.option("--quick", is_flag=True, help="A small version, which takes under two minutes.")
+@click.option(
+    "--out",
+    default="selection",
+    metavar="DIR",
+    help="Where the log, the figure and finished cells go; a second run resumes from them.",
+)
+@options.seed
+@options.workers
+@options.as_json
+def selection(**arguments: Any) -> None:
+    """Table 2 and Figure 3 of "Learning to Select"."""
+    options.call("reproduce_selection", **arguments)
