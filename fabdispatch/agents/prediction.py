@@ -1,27 +1,57 @@
-"""A saved model's choices on any log."""
+"""A saved model's scores, probabilities and picks for the rows of any log."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+from tqdm import tqdm
 
 from fabdispatch.agents.holdout import credit
 from fabdispatch.agents.model import Model, load_model
-from fabdispatch.datasets.user_logs import load_log
-from fabdispatch.files import PathLike
+from fabdispatch.datasets.log import Log
+from fabdispatch.datasets.user_logs import Reading, apply_reading
+from fabdispatch.datasets.user_logs.reading import MISSING
+from fabdispatch.decision import Schema
+from fabdispatch.errors import InputError
+from fabdispatch.files import PathLike, prepare_output, replacing
+
+_ROWS_AT_ONCE = 500_000
 
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
+    """`scores`, `probabilities` and `predicted` have an entry for each input row, in its order."""
+
     decisions: int
-    accuracy: float | None
+    accuracy: float | None  # On the `compared` decisions: those with a choice among two or more.
+    compared: int
     scores: np.ndarray
+    probabilities: np.ndarray
+    predicted: np.ndarray
+    unseen: dict[str, list[str]]  # For each column, the categories that training never saw.
+    out: Path | None = None
 
     def to_json(self) -> dict[str, Any]:
-        return {"decisions": self.decisions, "accuracy": self.accuracy}
+        result: dict[str, Any] = {"decisions": self.decisions, "rows": len(self.scores)}
+        if self.accuracy is not None:
+            result |= {"accuracy": self.accuracy, "compared": self.compared}
+        return result | {"unseen": self.unseen, "out": self.out and str(self.out)}
 
     def __str__(self) -> str:
-        return f"Scored {self.decisions:,} decisions."
+        lines = [f"Scored {len(self.scores):,} candidates in {self.decisions:,} decisions."]
+        if self.accuracy is not None:
+            lines.append(
+                f"Accuracy on the {self.compared:,} with a choice among two or more: "
+                f"{self.accuracy:.1%}"
+            )
+        for column, names in self.unseen.items():
+            more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
+            lines.append(f"Note: training never saw {column} = {', '.join(names[:5])}{more}.")
+        return "\n".join(lines + ([f"Wrote {self.out}"] if self.out else []))
 
 
 def predict(
@@ -33,8 +63,84 @@ def predict(
     chosen: str | None = None,
     progress: bool = False,
 ) -> Prediction:
+    """Score a log, file or DataFrame as the model's training log was read, and write a CSV."""
+    path = None if out is None else prepare_output(out, model, log)
     model = model if isinstance(model, Model) else load_model(model)
-    log = load_log(log, decision, chosen)
-    scores = model.score(log)
-    hits = credit(scores, log.sizes, log.chosen)[log.sizes > 1]
-    return Prediction(len(log), float(hits.mean()), scores)
+    reading = None if model.reading is None else Reading.from_json(model.reading)
+    log, rows, has_choice, labels = apply_reading(
+        log, model.schema, reading, decision, chosen, labelled=path is not None
+    )
+    cuts = np.flatnonzero(np.diff(log.offsets[1:] // _ROWS_AT_ONCE)) + 1
+    batches = tqdm(np.split(np.arange(len(log)), cuts), "predict", disable=not progress)
+    scores = np.concatenate([model.score(log, batch) for batch in batches])
+    if not np.isfinite(scores).all():
+        raise InputError(
+            f"row {rows[np.isfinite(scores).argmin()] + 1}: the model gives no finite score; "
+            "look in this decision for a number far beyond those it was trained on"
+        )
+    hits = credit(scores, log.sizes, log.chosen)[has_choice & (log.sizes > 1)]
+    back = np.empty_like(rows)
+    back[rows] = np.arange(len(rows))
+    prediction = Prediction(
+        decisions=len(log),
+        accuracy=float(hits.mean()) if len(hits) else None,
+        compared=len(hits),
+        scores=scores[back],
+        probabilities=model.probabilities(log, scores)[back],
+        predicted=_picks(log, scores)[back],
+        unseen=_unseen(model.schema, log),
+        out=path,
+    )
+    if path is not None:
+        _write(path, labels, prediction)
+    return prediction
+
+
+def _picks(log: Log, scores: np.ndarray) -> np.ndarray:
+    """One row of each decision. Ties are drawn, since many exports list the chosen row first."""
+    first = log.offsets[:-1]
+    best = np.repeat(np.maximum.reduceat(scores, first), log.sizes)
+    top = np.flatnonzero(scores >= best - 4 * np.spacing(np.abs(best)))
+    starts = np.searchsorted(top, log.offsets)
+    picks = np.zeros(len(scores), bool)
+    picks[top[np.random.default_rng(0).integers(starts[:-1], starts[1:])]] = True
+    return picks
+
+
+def _unseen(trained: Schema, log: Log) -> dict[str, list[str]]:
+    unseen = {}
+    for name in trained.places:
+        if (known := trained[name].categories) is not None:
+            is_status, index = log.schema.places[name]
+            codes = np.unique((log.status if is_status else log.candidates)[:, index])
+            names = log.schema[name].categories or ()
+            if new := {names[int(code)] for code in codes} - {*known, MISSING}:
+                unseen[name] = sorted(new)
+    return unseen
+
+
+def _inert(text: pa.Array) -> pa.Array:
+    """Text that a spreadsheet would run as a formula, behind the apostrophe that prevents it."""
+    guarded = pc.replace_substring_regex(text, r"^([=+\-@\t\r])", r"'\1")
+    return pc.if_else(pc.match_substring_regex(text, r"^[+-]?\d+(\.\d+)?$"), text, guarded)
+
+
+def _write(path: Path, labels: dict[str, pa.Array], prediction: Prediction) -> None:
+    results = {
+        "row": np.arange(1, len(prediction.scores) + 1),
+        "score": prediction.scores,
+        "probability": prediction.probabilities,
+        "predicted": prediction.predicted.astype(np.int8),
+    }
+    columns = {}
+    for name, cells in labels.items():
+        while name.casefold() in results or name in columns:
+            name = f"input_{name}"
+        if pa.types.is_dictionary(cells.type):
+            cells = pa.DictionaryArray.from_arrays(cells.indices, _inert(cells.dictionary))
+        columns[name] = cells
+    decision = next(iter(columns))
+    columns = {decision: columns[decision], "row": results["row"]} | columns | results
+    table = pa.table(list(columns.values()), _inert(pa.array(list(columns))).to_pylist())
+    with replacing(path) as temporary:
+        csv.write_csv(table, temporary)

@@ -86,6 +86,14 @@ def _parts(folder: Path) -> list[Path]:
     return sorted(folder.glob("*.parquet"))
 
 
+def is_recorded(path: Path) -> bool:
+    """Whether `read_log` is the reader for this: a folder, or Parquet with our stamp."""
+    try:
+        return path.is_dir() or KEY.encode() in (pq.read_schema(path).metadata or {})
+    except (pa.ArrowException, OSError):
+        return False
+
+
 def read_log(path: PathLike) -> Log:
     """Read a recorded log, or the folder of pieces that a killed recording left."""
     path = Path(path)

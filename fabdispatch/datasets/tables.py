@@ -69,6 +69,35 @@ def find_header(lines: Iterable[str], required: Sequence[str], source: object = 
     raise InputError(f"{source}, line {best.line}: the column {absent[0]} is missing; {fix}")
 
 
+def decimal_marks(cells: Iterable[str]) -> set[str]:
+    """The marks that some cell uses in a way that cannot be a thousands separator."""
+    ends = (re.fullmatch(r"[+-]?[\d.,'\s]*([.,])\d+", text) for text in cells)
+    return {
+        end[1]
+        for end in ends
+        if end and end[0].count(end[1]) == 1 and not EITHER_MARK.fullmatch(end[0])
+    }
+
+
+def date_orders(cells: Iterable[str]) -> set[str]:
+    """Holds "day" if some date can only be day first, and "month" likewise."""
+    days = filter(None, map(NUMERIC_DAY.match, cells))
+    pairs = [(int(day[1]), int(day[3])) for day in days if day[2] != "."]
+    return {"day" if a > b else "month" for a, b in pairs if min(a, b) <= 12 < max(a, b)}
+
+
+def read_day(text: str, day_first: bool) -> datetime | None:
+    """The start of the day that `text` names, if it names one. Dots always put the day first."""
+    formats: Sequence[str] = DAYS
+    if numeric := NUMERIC_DAY.fullmatch(text):
+        order = "%d %m" if day_first or numeric[2] == "." else "%m %d"
+        formats = [f"{order} {'%Y' if len(numeric[4]) == 4 else '%y'}"]
+    for spelling in formats:
+        with suppress(ValueError):
+            return datetime.strptime(re.sub(r"[\s/.,-]+", " ", text), spelling)
+    return None
+
+
 @dataclass(eq=False)
 class Table:
     """The rows of one file. How it writes numbers and dates is judged from all of them."""
@@ -86,20 +115,11 @@ class Table:
 
     @cached_property
     def decimal_marks(self) -> set[str]:
-        """The marks that some cell uses in a way that cannot be a thousands separator."""
-        ends = (re.fullmatch(r"[+-]?[\d.,'\s]*([.,])\d+", text) for text in self._values)
-        return {
-            end[1]
-            for end in ends
-            if end and end[0].count(end[1]) == 1 and not EITHER_MARK.fullmatch(end[0])
-        }
+        return decimal_marks(self._values)
 
     @cached_property
     def date_orders(self) -> set[str]:
-        """Holds "day" if some date can only be day first, and "month" likewise."""
-        days = filter(None, map(NUMERIC_DAY.match, self._values))
-        pairs = [(int(day[1]), int(day[3])) for day in days if day[2] != "."]
-        return {"day" if a > b else "month" for a, b in pairs if min(a, b) <= 12 < max(a, b)}
+        return date_orders(self._values)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -182,17 +202,13 @@ class Row:
             return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
         clock = CLOCK.search(text) if len(text) < 60 else None
         day = text[: clock.start()] if clock else text
-        formats: Sequence[str] = DAYS
-        if numeric := NUMERIC_DAY.fullmatch(day):
-            order = "%d %m" if self._day_first(column, numeric, month_first) else "%m %d"
-            formats = [f"{order} {'%Y' if len(numeric[4]) == 4 else '%y'}"]
-        day = re.sub(r"[\s/.,-]+", " ", day)
+        numeric = NUMERIC_DAY.fullmatch(day)
+        start = read_day(day, numeric is None or self._day_first(column, numeric, month_first))
         hour, minute, second, half = clock.groups("") if clock else ("0", "0", "0", "")
-        time, layout = (f"{hour}{half}:{minute}", "%I%p:%M" if half else "%H:%M")
-        for spelling in formats:
+        if start:
             with suppress(ValueError):
-                moment = datetime.strptime(f"{day} {time}", f"{spelling} {layout}")
-                return moment.replace(second=int(float(second or 0)))
+                time = datetime.strptime(f"{hour}{half}:{minute}", "%I%p:%M" if half else "%H:%M")
+                return datetime.combine(start, time.time()).replace(second=int(float(second or 0)))
         raise self.error(column, f"expected a date such as 2018-01-31 14:30:00, got {text!r:.60}")
 
     def _day_first(self, column: str, day: re.Match[str], month_first: bool) -> bool:
@@ -226,7 +242,7 @@ def read_table(
     known = [*required, *(header.names if optional is None else optional)]
     allowed = {name.casefold() for name in known} - {""}
     widths = []
-    for line, cells in _records(path, lines, header):
+    for line, cells in records(path, (f"{line}\n" for line in lines[header.line :]), header):
         if cells[0].casefold() == names[0] and [cell.casefold() for cell in cells] == names:
             continue  # Joined files repeat their header.
         row = Row(table, line, {})
@@ -258,20 +274,25 @@ def read_table(
     return table
 
 
-def _records(path: Path, lines: list[str], header: Header) -> Iterator[tuple[int, list[str]]]:
-    """Each row that holds anything, with the line it starts on."""
-    # The last line stands for the end of the file: an open quote would swallow it.
-    body = (f"{line}\n" for line in [*lines[header.line :], "end"])
-    reader = csv.reader(body, delimiter=header.separator, skipinitialspace=True)
+def records(path: Path, body: Iterable[str], header: Header) -> Iterator[tuple[int, list[str]]]:
+    """Each row that holds anything in the lines below the header, with the line it starts on."""
+    ended = False
+
+    def lines() -> Iterator[str]:
+        nonlocal ended
+        yield from body
+        ended = True
+
+    reader = csv.reader(lines(), delimiter=header.separator, skipinitialspace=True)
     line = header.line + 1
     with suppress(csv.Error):
         for cells in reader:
-            if line > len(lines):
-                return
-            if header.line + reader.line_num > len(lines):
+            if ended:  # Only an open quote makes the reader look past a row's last line.
                 break
             cells = [cell.strip() for cell in cells]
             if any(cells) and not (cells[0].startswith(("#", "```")) and not any(cells[1:])):
                 yield line, cells
             line = header.line + reader.line_num + 1
+        else:
+            return
     raise InputError(f'{path}, line {line}: a cell never ends; close its quote (") or shorten it')

@@ -6,6 +6,8 @@ from typing import Any, Self
 
 from tabulate import tabulate
 
+from fabdispatch.decision import Schema
+
 KINDS = ("number", "category", "timestamp")
 MISSING = "(missing)"
 
@@ -15,10 +17,12 @@ class Role:
     """One column. It is a feature if it has a `part`; otherwise `reason` says why not."""
 
     name: str
-    kind: str  # One of KINDS, "identifier", or "" where that does not matter.
+    kind: str = ""  # One of KINDS, "identifier", or "" where that does not matter.
     part: str = ""  # "status" or "candidate".
     reason: str = ""
     form: str = ""  # How its cells are written, for new files too short to show it.
+    since: str = ""  # A timestamp counts from this column, or else from its queue's earliest.
+    offset: float = 0.0  # Taken off a number whose differences float32 would lose.
 
 
 @dataclass(frozen=True)
@@ -26,8 +30,21 @@ class Reading:
     decision: str
     chosen: str
     columns: tuple[Role, ...]
-    clock: str | None = None  # The timestamp column that holds the decision's own time.
+    clock: str | None = None  # The column that holds the decision's own time.
     notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of_schema(cls, schema: Schema) -> Self:
+        """How to read an export of a recorded log."""
+        roles = (
+            Role(name, schema[name].kind, "status" if is_status else "candidate")
+            for name, (is_status, _) in schema.places.items()
+        )
+        return cls("decision", "chosen", tuple(roles))
+
+    @property
+    def features(self) -> list[Role]:
+        return [role for role in self.columns if role.part]
 
     def __getitem__(self, name: str) -> Role:
         return {role.name: role for role in self.columns}[name]
@@ -48,13 +65,14 @@ class Reading:
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
-        columns = tuple(Role(**{"kind": "", **entry}) for entry in data["columns"])
+        columns = tuple(Role(**entry) for entry in data["columns"])
         return cls(data["decision"], data["chosen"], columns, data["clock"], tuple(data["notes"]))
 
     def __str__(self) -> str:
-        rows = [(self.decision, "decision", ""), (self.chosen, "chosen", "")]
+        rows = {self.decision: ("decision", ""), self.chosen: ("chosen", "")}
         for role in self.columns:
-            used = f"{role.part} {role.kind}" if role.part else "left out"
-            rows.append((role.name, "clock" if role.name == self.clock else used, role.reason))
-        table = tabulate(rows, ["Column", "Read as", "Remark"], disable_numparse=True)
+            unused = "decision" if role.name == self.decision else "left out"
+            rows[role.name] = (f"{role.part} {role.kind}" if role.part else unused, role.reason)
+        lines = [(name, *cells) for name, cells in rows.items()]
+        table = tabulate(lines, ["Column", "Read as", "Remark"], disable_numparse=True)
         return "\n".join([table, *(f"Note: {note}" for note in self.notes)])

@@ -1,0 +1,164 @@
+"""Works out a reading: each column's kind and part, and which must be left out."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from fabdispatch.datasets.user_logs.cells import is_plain
+from fabdispatch.datasets.user_logs.clocks import relative, set_clocks
+from fabdispatch.datasets.user_logs.giveaways import Choices
+from fabdispatch.datasets.user_logs.kinds import Sample, is_identifier, mark_codes, read_sample
+from fabdispatch.datasets.user_logs.queues import Queues
+from fabdispatch.datasets.user_logs.reading import Reading, Role
+from fabdispatch.datasets.user_logs.recorded import bookkeeping
+from fabdispatch.datasets.user_logs.table import Table
+from fabdispatch.datasets.user_logs.timestamps import COUNT, DAILY
+from fabdispatch.errors import InputError
+
+_SAMPLE_CELLS = 6_000_000
+
+
+def infer(
+    table: Table,
+    queues: Queues,
+    picks: np.ndarray,
+    keys: Reading,
+    ignore: Collection[str],
+    kinds: Mapping[str, str],
+) -> Reading:
+    """Fill in `keys`, a reading that names only the decision and chosen columns."""
+    table, queues, picks = _thinned(table, queues, picks)
+    choices, notes = Choices(queues, picks), list(table.notes)
+    aside = bookkeeping(table, keys.decision) | dict.fromkeys(ignore, "ignored")
+    roles: dict[str, Role] = {}
+    samples = []
+    for name in table.names:
+        if name in (keys.decision, keys.chosen):
+            continue
+        if name in aside and name not in kinds:
+            roles[name] = Role(name, reason=aside[name])
+        elif not is_plain(table[name]):
+            roles[name] = Role(name, reason="neither text nor numbers")
+        else:
+            samples.append(read_sample(table, name, kinds.get(name), queues))
+
+    def leave_out(sample: Sample, reason: str, kind: str | None = None) -> None:
+        if reason and sample.role.part and not sample.named:
+            sample.update(part="", reason=reason, since="", kind=kind or sample.role.kind)
+        elif reason and sample.role.part and kind is None:
+            notes.append(f"{sample.role.name} is used because you named it, but beware: {reason}.")
+
+    candidates = [sample for sample in samples if sample.role.part == "candidate"]
+    for sample in samples:
+        if len(np.unique(sample.values)) == 1:
+            leave_out(sample, "constant" if len(sample.filled) else "empty", "")
+    for sample in candidates:
+        order = choices.row_order(sample)
+        leave_out(sample, order, "identifier" if order == "a row number" else None)
+        leave_out(sample, choices.mirror(sample, sample.values))
+        if sample.role.part and _on_first_rows(sample, queues):
+            sample.update(part="status")
+            sample.values = queues.each(queues.low(sample.values))
+    # The decision's time equals a start time filled in for the chosen lot, and is no echo of it.
+    candidates = [s for s in candidates if s.role.part == "candidate" or s.role.kind == "number"]
+    candidates = [s for s in candidates if not s.role.reason.startswith("gives")]
+    for sample in samples:
+        for other in candidates if sample.role.part == "status" else ():
+            if not _is_start(sample, other, queues):
+                leave_out(sample, choices.echo(sample, sample.values[queues.first], other))
+    for sample in samples:
+        if sample.role.part and is_identifier(sample, queues):
+            leave_out(sample, "an identifier", "identifier")
+
+    timed = _decision_as_clock(table, keys.decision, kinds, queues)
+    clock = set_clocks(samples + timed, queues)
+    samples += [s for s in timed if s is clock or any(o.role.since == s.role.name for o in samples)]
+    origins = {sample.role.name: sample for sample in samples}
+    for sample in [sample for sample in samples if sample.role.part]:
+        values, role = sample.values, sample.role
+        if role.kind == "timestamp":
+            origin = queues.low(origins[role.since].values) if role.since else None
+            values = relative(values, origin, role.form == DAILY, queues)
+            if role.since:
+                leave_out(sample, _after_the_choice(sample, values, candidates, choices))
+        elif role.kind == "number" and len(sample.filled):
+            middle = float(np.median(sample.filled))
+            if abs(middle) > 1e4 * np.ptp(sample.filled) > 0:
+                sample.update(offset=middle)
+        if sample.role.part == "candidate" and (note := choices.strength(sample, values)):
+            notes.append(note)
+    mark_codes(samples, queues)
+
+    roles |= {sample.role.name: sample.role for sample in samples}
+    columns = tuple(roles[name] for name in table.names if name in roles)
+    reading = replace(keys, columns=columns, notes=tuple(notes))
+    if not any(role.part == "candidate" for role in columns):
+        raise InputError(
+            f"{table.source}: no usable column differs between the rows of a decision, so nothing "
+            f"tells them apart. A log needs one row for each candidate.\n{reading}"
+        )
+    return replace(reading, clock=clock.role.name if clock else None)
+
+
+def _thinned(table: Table, queues: Queues, picks: np.ndarray) -> tuple[Table, Queues, np.ndarray]:
+    """Whole decisions from all along a big log: they show its columns as well as all would."""
+    share = _SAMPLE_CELLS / (len(table) * max(len(table.names), 15))
+    if share < 1:
+        count = min(len(queues), max(50, int(share * len(queues))))
+        kept = np.sort(np.random.default_rng(0).choice(len(queues), count, replace=False))
+        queues, picks = queues.take(kept), picks[kept]
+        rows = np.sort(queues.rows)
+        table, queues = table.take(rows), replace(queues, rows=np.searchsorted(rows, queues.rows))
+    return replace(table, fetch=cache(table.fetch)), queues, picks
+
+
+def _on_first_rows(sample: Sample, queues: Queues) -> bool:
+    """Whether this is a status column as reports write it: once, on a decision's first row."""
+    filled = ~np.isnan(sample.values)
+    return bool(filled.sum() == filled[queues.first].sum() >= 0.95 * len(queues))
+
+
+def _is_start(status: Sample, other: Sample, queues: Queues) -> bool:
+    """Whether `other` is when each lot went on to start, which makes `status` an honest clock."""
+    if status.role.kind != other.role.kind or status.role.kind == "category":
+        return False
+    timed = status.role.kind == "timestamp" or "start" in other.words
+    named = any(word in other.words for word in ("start", "begin", "dispatch", "track", "move"))
+    return timed and named and not (other.values < status.values).any()
+
+
+def _decision_as_clock(
+    table: Table, name: str, kinds: Mapping[str, str], queues: Queues
+) -> list[Sample]:
+    """Many logs have no decision id but the time itself."""
+    try:
+        sample = read_sample(table, name, kinds.get(name), queues)
+    except InputError:  # Ids need not be readable as anything.
+        return []
+    is_time = sample.role.kind == "timestamp" and len(sample.filled) == len(sample.values)
+    return [sample] if is_time else []
+
+
+def _after_the_choice(
+    sample: Sample, elapsed: np.ndarray, candidates: list[Sample], choices: Choices
+) -> str:
+    """Why a time, seen from the decision's own, shows what happened next, if it does."""
+    if sample.role.part == "candidate":
+        # A start time that is also filled in for the lots that started later.
+        slack = 0 if sample.role.form == COUNT else 1 / 60
+        if (elapsed < -slack).mean() > 0.01:
+            return ""
+        now = choices.mirror(sample, np.where(np.abs(elapsed) <= slack, 0, elapsed))
+        return now and "gives the choice away: the chosen row's is the decision's own time"
+    # An end time, which is the decision's time plus the chosen lot's process time.
+    own = elapsed[choices.queues.first]
+    scales = [(1, 1e-6)] if sample.role.form == COUNT else [(n, n / 3600) for n in (1, 60, 3600)]
+    reasons = (
+        choices.echo(sample, own * scale, other, slack)
+        for other in candidates
+        if other.role.kind == "number"
+        for scale, slack in scales
+    )
+    return next(filter(None, reasons), "")
