@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from fabdispatch.datasets.log import Log, offsets_of
-from fabdispatch.datasets.user_logs.cells import is_plain, read_categories, read_flags
+from fabdispatch.datasets.user_logs.cells import read_categories, read_flags
 from fabdispatch.datasets.user_logs.clocks import relative
 from fabdispatch.datasets.user_logs.numbers import read_numbers
 from fabdispatch.datasets.user_logs.queues import Queues
@@ -71,7 +71,7 @@ def build(
             values, names = np.where(gaps, len(names), values), (*names, MISSING)
         values = np.clip(values, -_LARGEST, _LARGEST).astype(np.float32)
         parts[part][Column(role.name, unit, names)] = values
-        pa.default_memory_pool().release_unused()
+    pa.default_memory_pool().release_unused()
     schema = Schema(tuple(parts["status"]), tuple(parts["candidate"]))
     status = _stacked(parts["status"], len(queues))
     candidates = _stacked(parts["candidate"], len(queues.rows))
@@ -85,7 +85,11 @@ def build(
 
 
 def _stacked(columns: dict[Column, np.ndarray], rows: int) -> np.ndarray:
-    return np.stack(list(columns.values()), axis=1) if columns else np.empty((rows, 0), np.float32)
+    table = np.empty((rows, len(columns)), np.float32)
+    for start in range(0, rows, 10_000):  # In stretches that stay in the processor's cache.
+        for index, values in enumerate(columns.values()):
+            table[start : start + 10_000, index] = values[start : start + 10_000]
+    return table
 
 
 class _Cells:
@@ -98,8 +102,8 @@ class _Cells:
         self.spellings = {name.casefold(): name for name in known} | {name: name for name in known}
 
     def _check(self, name: str) -> None:
-        if self.trained and not is_plain(cells := self.table[name]):
-            raise InputError(f"{self.table.source}: column {name} holds {cells.type}, not values")
+        if self.trained and not self.table.is_plain(name):
+            raise InputError(f"{self.table.source}: column {name} holds neither text nor numbers")
 
     def measured(self, role: Role) -> np.ndarray:
         self._check(role.name)

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fabdispatch.datasets.user_logs.reading import MISSING
-from fabdispatch.datasets.user_logs.table import Table, is_text
+from fabdispatch.datasets.user_logs.table import Table
 
 BLANKS = (
     *("", "-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".", "?", "\\n", MISSING),
@@ -19,6 +19,7 @@ BLANKS = (
 )
 YES = ("1", "true", "t", "yes", "y", "x", "\N{CHECK MARK}", "wahr", "ja", "vrai", "oui")
 NO = ("0", "false", "f", "no", "n", "falsch", "nein", "faux", "non")
+_STRETCH = 1_000_000
 _WHOLE = re.compile(r"(-?\d+)[.,]0+")
 
 
@@ -40,6 +41,17 @@ def blank(text: pa.ChunkedArray) -> np.ndarray:
     return ~mask(text.is_valid()) | mask(pc.is_in(pc.ascii_lower(text), pa.array(BLANKS)))
 
 
+def cast(text: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray | None:
+    """The column as Arrow reads it, which is by far the fastest way, if it can read all of it."""
+    chunks = []
+    for chunk in text.chunks:
+        try:
+            chunks.append(pc.if_else(blank(chunk), pa.scalar(None, text.type), chunk).cast(kind))
+        except pa.ArrowInvalid:
+            return None
+    return pa.chunked_array(chunks, kind)
+
+
 def distinct(cells: pa.ChunkedArray) -> tuple[pa.ChunkedArray, np.ndarray]:
     """The distinct cells as text, in order of appearance, and each row's index into them."""
     encoded = pc.dictionary_encode(cells, null_encoding="encode").combine_chunks()
@@ -53,13 +65,14 @@ def distinct(cells: pa.ChunkedArray) -> tuple[pa.ChunkedArray, np.ndarray]:
 
 
 def each_once(text: pa.ChunkedArray, parse: Callable[[pa.ChunkedArray], Parsed]) -> Parsed:
-    """Parse a column by its distinct cells, where it repeats itself enough for that to pay."""
-    head = text[:50_000]
-    if len(pc.unique(head)) > len(head) / 2:
-        return parse(text)
-    cells, codes = distinct(text)
-    values, unreadable, form = parse(cells)
-    return Parsed(values[codes], unreadable[codes], form)
+    """Parse each distinct cell once, a stretch of the column at a time to bound the memory."""
+    values, unreadable = np.empty(len(text)), np.empty(len(text), bool)
+    for start in range(0, len(text), _STRETCH):
+        rows = slice(start, start + _STRETCH)
+        cells, codes = distinct(text[rows])
+        parsed = parse(cells)
+        values[rows], unreadable[rows] = parsed.values[codes], parsed.unreadable[codes]
+    return Parsed(values, unreadable)
 
 
 def read_flags(table: Table, name: str) -> Parsed:
@@ -88,8 +101,3 @@ def read_categories(
         names[index] = spellings.get(name) or spellings.setdefault(name.casefold(), usual)
     order = {name: code for code, name in enumerate(sorted(set(names)))}
     return np.array([order[name] for name in names], np.int32)[codes], tuple(order)
-
-
-def is_plain(cells: pa.ChunkedArray) -> bool:
-    """Whether each cell is one value, not a list, a record or raw bytes."""
-    return is_text(cells) or pa.types.is_primitive(cells.type) or pa.types.is_decimal(cells.type)

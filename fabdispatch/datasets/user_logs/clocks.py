@@ -9,7 +9,7 @@ from fabdispatch.datasets.user_logs.kinds import Sample, is_code
 from fabdispatch.datasets.user_logs.queues import Queues
 from fabdispatch.datasets.user_logs.timestamps import COUNT, DAILY
 
-_NOW = re.compile(
+NOW = re.compile(
     r"((decision|dispatch|event|current|sim|simulation|log) ?)?(time|timestamp|clock|datetime)"
     r"( (h|hr|hours|min|s|sec|utc))?|now|t|ts|(decided|dispatched|logged) at"
 )
@@ -68,7 +68,7 @@ def set_clocks(samples: list[Sample], queues: Queues) -> Sample | None:
         return max(fit, key=merit, default=None)
 
     def merit(sample: Sample) -> tuple[float, ...]:
-        named = bool(_NOW.fullmatch(sample.words)) - bool(_ELSEWHEN.search(sample.words))
+        named = bool(NOW.fullmatch(sample.words)) - bool(_ELSEWHEN.search(sample.words))
         moving = round(len(np.unique(own(sample))) / len(queues), 1)
         return moving > 0, named, moving, not is_code(sample), -np.nanmean(own(sample))
 
@@ -80,7 +80,7 @@ def set_clocks(samples: list[Sample], queues: Queues) -> Sample | None:
         if sample.role.part == "status" and not is_code(sample):
             values = own(sample)
             # In travel data "time" is a trip's length, but then it differs between the rows.
-            is_now = _NOW.fullmatch(sample.words) and len(np.unique(values)) > len(values) / 2
+            is_now = NOW.fullmatch(sample.words) and len(np.unique(values)) > len(values) / 2
             if is_now or any(
                 _runs(values, when) or _trend(values, when) > 0.995 for when in orders
             ):

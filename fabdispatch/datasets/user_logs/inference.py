@@ -1,20 +1,27 @@
 """Works out a reading: each column's kind and part, and which must be left out."""
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
-from fabdispatch.datasets.user_logs.cells import is_plain
-from fabdispatch.datasets.user_logs.clocks import relative, set_clocks
+from fabdispatch.datasets.user_logs.clocks import NOW, relative, set_clocks
 from fabdispatch.datasets.user_logs.giveaways import Choices
-from fabdispatch.datasets.user_logs.kinds import Sample, is_identifier, mark_codes, read_sample
+from fabdispatch.datasets.user_logs.kinds import (
+    Sample,
+    could_be_days,
+    is_code,
+    is_identifier,
+    mark_codes,
+    read_sample,
+)
 from fabdispatch.datasets.user_logs.queues import Queues
 from fabdispatch.datasets.user_logs.reading import Reading, Role
 from fabdispatch.datasets.user_logs.recorded import bookkeeping
 from fabdispatch.datasets.user_logs.table import Table
-from fabdispatch.datasets.user_logs.timestamps import COUNT, DAILY
+from fabdispatch.datasets.user_logs.timestamps import COUNT, DAILY, SERIAL
 from fabdispatch.errors import InputError
 
 _SAMPLE_CELLS = 6_000_000
@@ -30,7 +37,7 @@ def infer(
 ) -> Reading:
     """Fill in `keys`, a reading that names only the decision and chosen columns."""
     table, queues, picks = _thinned(table, queues, picks)
-    choices, notes = Choices(queues, picks), list(table.notes)
+    choices = Choices(queues, picks)
     aside = bookkeeping(table, keys.decision) | dict.fromkeys(ignore, "ignored")
     roles: dict[str, Role] = {}
     samples = []
@@ -39,25 +46,51 @@ def infer(
             continue
         if name in aside and name not in kinds:
             roles[name] = Role(name, reason=aside[name])
-        elif not is_plain(table[name]):
+        elif not table.is_plain(name):
             roles[name] = Role(name, reason="neither text nor numbers")
         else:
             samples.append(read_sample(table, name, kinds.get(name), queues))
+    _share_day_numbers(samples, table, queues)
+    candidates = _screen(samples, choices)
 
-    def leave_out(sample: Sample, reason: str, kind: str | None = None) -> None:
-        if reason and sample.role.part and not sample.named:
-            sample.update(part="", reason=reason, since="", kind=kind or sample.role.kind)
-        elif reason and sample.role.part and kind is None:
-            notes.append(f"{sample.role.name} is used because you named it, but beware: {reason}.")
+    timed = _decision_as_clock(table, keys.decision, kinds, queues)
+    clock = set_clocks(samples + timed, queues)
+    samples += [s for s in timed if s is clock or any(o.role.since == s.role.name for o in samples)]
+    notes = _measure(samples, candidates, choices)
+    mark_codes(samples, queues)
 
+    roles |= {sample.role.name: sample.role for sample in samples}
+    columns = tuple(roles[name] for name in table.names if name in roles)
+    warnings = [sample.warning for sample in samples if sample.warning]
+    reading = replace(keys, columns=columns, notes=(*table.notes, *warnings, *notes))
+    if not any(role.part == "candidate" for role in columns):
+        raise InputError(
+            f"{table.source}: no usable column differs between the rows of a decision, so nothing "
+            f"tells them apart. A log needs one row for each candidate.\n{reading}"
+        )
+    return replace(reading, clock=clock.role.name if clock else None)
+
+
+def _share_day_numbers(samples: list[Sample], table: Table, queues: Queues) -> None:
+    """One column of spreadsheet dates, known by its name, vouches for the others."""
+    for index, sample in enumerate(samples if any(s.role.form == SERIAL for s in samples) else ()):
+        plain = sample.role.kind == "number" and not (sample.named or is_code(sample))
+        if plain and could_be_days(sample):
+            dates = read_sample(table, sample.role.name, "timestamp", queues)
+            samples[index] = replace(dates, named=False)
+
+
+def _screen(samples: list[Sample], choices: Choices) -> list[Sample]:
+    """Leave out constants, giveaways and identifiers; return what a status column could echo."""
+    queues = choices.queues
     candidates = [sample for sample in samples if sample.role.part == "candidate"]
     for sample in samples:
         if len(np.unique(sample.values)) == 1:
-            leave_out(sample, "constant" if len(sample.filled) else "empty", "")
+            sample.leave_out("constant" if len(sample.filled) else "empty", "")
     for sample in candidates:
         order = choices.row_order(sample)
-        leave_out(sample, order, "identifier" if order == "a row number" else None)
-        leave_out(sample, choices.mirror(sample, sample.values))
+        sample.leave_out(order, "identifier" if order == "a row number" else None)
+        sample.leave_out(choices.mirror(sample, sample.values))
         if sample.role.part and _on_first_rows(sample, queues):
             sample.update(part="status")
             sample.values = queues.each(queues.low(sample.values))
@@ -66,15 +99,17 @@ def infer(
     candidates = [s for s in candidates if not s.role.reason.startswith("gives")]
     for sample in samples:
         for other in candidates if sample.role.part == "status" else ():
-            if not _is_start(sample, other, queues):
-                leave_out(sample, choices.echo(sample, sample.values[queues.first], other))
+            if not _is_start(sample, other):
+                sample.leave_out(choices.echo(sample, sample.values[queues.first], other))
     for sample in samples:
         if sample.role.part and is_identifier(sample, queues):
-            leave_out(sample, "an identifier", "identifier")
+            sample.leave_out("an identifier", "identifier")
+    return candidates
 
-    timed = _decision_as_clock(table, keys.decision, kinds, queues)
-    clock = set_clocks(samples + timed, queues)
-    samples += [s for s in timed if s is clock or any(o.role.since == s.role.name for o in samples)]
+
+def _measure(samples: list[Sample], candidates: list[Sample], choices: Choices) -> list[str]:
+    """Judge the features as the model will see them, and return notes on the strongest."""
+    queues, notes = choices.queues, []
     origins = {sample.role.name: sample for sample in samples}
     for sample in [sample for sample in samples if sample.role.part]:
         values, role = sample.values, sample.role
@@ -82,24 +117,14 @@ def infer(
             origin = queues.low(origins[role.since].values) if role.since else None
             values = relative(values, origin, role.form == DAILY, queues)
             if role.since:
-                leave_out(sample, _after_the_choice(sample, values, candidates, choices))
+                sample.leave_out(_after_the_choice(sample, values, candidates, choices))
         elif role.kind == "number" and len(sample.filled):
             middle = float(np.median(sample.filled))
             if abs(middle) > 1e4 * np.ptp(sample.filled) > 0:
                 sample.update(offset=middle)
         if sample.role.part == "candidate" and (note := choices.strength(sample, values)):
             notes.append(note)
-    mark_codes(samples, queues)
-
-    roles |= {sample.role.name: sample.role for sample in samples}
-    columns = tuple(roles[name] for name in table.names if name in roles)
-    reading = replace(keys, columns=columns, notes=tuple(notes))
-    if not any(role.part == "candidate" for role in columns):
-        raise InputError(
-            f"{table.source}: no usable column differs between the rows of a decision, so nothing "
-            f"tells them apart. A log needs one row for each candidate.\n{reading}"
-        )
-    return replace(reading, clock=clock.role.name if clock else None)
+    return notes
 
 
 def _thinned(table: Table, queues: Queues, picks: np.ndarray) -> tuple[Table, Queues, np.ndarray]:
@@ -120,13 +145,15 @@ def _on_first_rows(sample: Sample, queues: Queues) -> bool:
     return bool(filled.sum() == filled[queues.first].sum() >= 0.95 * len(queues))
 
 
-def _is_start(status: Sample, other: Sample, queues: Queues) -> bool:
+def _is_start(status: Sample, other: Sample) -> bool:
     """Whether `other` is when each lot went on to start, which makes `status` an honest clock."""
     if status.role.kind != other.role.kind or status.role.kind == "category":
         return False
-    timed = status.role.kind == "timestamp" or "start" in other.words
-    named = any(word in other.words for word in ("start", "begin", "dispatch", "track", "move"))
-    return timed and named and not (other.values < status.values).any()
+    # The cells alone cannot tell this from the chosen lot's arrival in a FIFO log.
+    starts = re.search(r"\b(start|begin|dispatch|track|move)", other.words)
+    queued = re.search(r"\b(arriv|queue|enter|entry|due|releas|wait)", other.words)
+    named = starts or NOW.fullmatch(status.words)
+    return bool(named and not queued) and not (other.values < status.values).any()
 
 
 def _decision_as_clock(

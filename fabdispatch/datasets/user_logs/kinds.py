@@ -11,7 +11,7 @@ from fabdispatch.datasets.user_logs.numbers import read_numbers
 from fabdispatch.datasets.user_logs.queues import Queues
 from fabdispatch.datasets.user_logs.reading import MISSING, Role
 from fabdispatch.datasets.user_logs.table import Table, is_text, spread
-from fabdispatch.datasets.user_logs.timestamps import DAILY, number_form, read_times
+from fabdispatch.datasets.user_logs.timestamps import COUNT, DAILY, SERIAL, number_form, read_times
 
 LABEL = "label"  # The form of a category that names a decision's rows: air, bus, car.
 _FEW, _MANY = 50, 2000  # Distinct values.
@@ -22,6 +22,7 @@ _CODE = re.compile(rf"(.* )?(u?u?id|key|serial)|({_SETS}|{_THINGS}) ?(id|no|nr|n
 _SERIAL = re.compile(r"(.* )?(no|nr|num|number|index|idx|code|#)")
 _LENGTH = re.compile(r"\b(wait\w*|duration|elapsed|remaining|proc\w*|setup|age|cycle|slack)\b")
 _POINT = re.compile(r"\b(at|since|until|start\w*|end|arriv\w*|due)\b")
+_DATED = re.compile(r"date|time|stamp|\b(now|day|clock|deadline|enter|creat|releas|queued)")
 
 
 @dataclass(eq=False)
@@ -32,6 +33,7 @@ class Sample:
     values: np.ndarray  # float64: numbers, hours or category codes, and NaN where missing.
     categories: tuple[str, ...] = ()
     named: bool = False  # The user gave its kind, and so wants it used.
+    warning: str = ""
 
     @property
     def filled(self) -> np.ndarray:
@@ -50,12 +52,22 @@ class Sample:
     def update(self, **changes: str | float) -> None:
         self.role = replace(self.role, **changes)  # type: ignore[arg-type]
 
+    def leave_out(self, reason: str, kind: str | None = None) -> None:
+        """Act on a `reason`, if there is one. Giving a new `kind` says that it is no danger."""
+        if reason and self.role.part and not self.named:
+            self.update(part="", reason=reason, since="", kind=kind or self.role.kind)
+        elif reason and self.role.part and kind is None:
+            self.warning = f"{self.role.name} is used because you named it, but beware: {reason}."
+
 
 def read_sample(table: Table, name: str, kind: str | None, queues: Queues) -> Sample:
     """Stray cells count as missing here. They are refused later, if the column is used."""
     named, names = kind is not None, tuple[str, ...]()
     if kind in (None, "number", "timestamp"):
         kind, parsed = _measured(table, name, kind)
+        if named:
+            expected = "a number" if kind == "number" else "a time such as 2024-01-31 14:30"
+            table.refuse(parsed.unreadable, name, expected, "correct or empty the cell")
     if kind == "category":
         parsed = read_flags(table, name)
         if not parsed.unreadable.any() and not named:
@@ -66,14 +78,41 @@ def read_sample(table: Table, name: str, kind: str | None, queues: Queues) -> Sa
             parsed = Parsed(np.where(missing, np.nan, codes), missing)
     values = parsed.values[queues.rows]
     sample = Sample(Role(name, kind or "", form=parsed.form), values, names, named)
-    if kind == "number" and not named and not is_code(sample) and number_form(values):
-        parsed = read_times(table, name)
-        sample = Sample(Role(name, "timestamp", form=parsed.form), parsed.values[queues.rows])
-    gaps = queues.count(np.isnan(sample.values))
-    even = (gaps == 0) | (gaps == queues.sizes)
-    is_status = even.all() and not queues.varies(sample.values).any()
-    sample.update(part="status" if is_status else "candidate")
+    if not is_code(sample) and (form := _time_form(sample)):
+        parsed = read_times(table, name, form)
+        role = Role(name, "timestamp", form=parsed.form)
+        sample = Sample(role, parsed.values[queues.rows], named=named)
+    sample.update(part="status" if _is_status(sample, queues) else "candidate")
+    if sample.role.part == "status":
+        sample.values = queues.each(queues.low(sample.values))
     return sample
+
+
+def could_be_days(sample: Sample) -> bool:
+    """Whether these numbers span a few recent years, if they are a spreadsheet's dates."""
+    days = sample.filled[sample.filled != 0]
+    return bool(len(days) and 40_000 < days.min() <= days.max() < min(55_000, days.min() + 2000))
+
+
+def _time_form(sample: Sample) -> str:
+    """How a column of plain numbers counts time, if it does."""
+    is_time = sample.role.form == COUNT
+    if not (is_time or (sample.role.kind == "number" and not sample.named)):
+        return ""
+    if could_be_days(sample):
+        dated = is_time or _DATED.search(sample.words) or _POINT.search(sample.words)
+        return SERIAL if dated else ""
+    return number_form(sample.values)
+
+
+def _is_status(sample: Sample, queues: Queues) -> bool:
+    if queues.varies(sample.values).any():
+        return False
+    filled = queues.count(~np.isnan(sample.values))
+    if ((filled == 0) | (filled == queues.sizes)).all():
+        return True
+    # With gaps, it takes many agreeing cells to tell a status from a sparse flag.
+    return len(np.unique(sample.filled)) > 1 and (filled > 1).sum() > (filled > 0).sum() / 2
 
 
 def _measured(table: Table, name: str, kind: str | None) -> tuple[str, Parsed]:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from fabdispatch.datasets.log import Log
 from fabdispatch.datasets.log_files import is_recorded, read_log, to_table
 from fabdispatch.datasets.user_logs.building import build, in_time_order
-from fabdispatch.datasets.user_logs.cells import distinct, is_plain
+from fabdispatch.datasets.user_logs.cells import distinct
 from fabdispatch.datasets.user_logs.inference import infer
 from fabdispatch.datasets.user_logs.kinds import LABEL
 from fabdispatch.datasets.user_logs.queues import group, read_choices
@@ -131,8 +131,8 @@ def apply_reading(
         naming = [r.name for r in reading.columns if r.kind == "identifier" or r.form == LABEL]
         labels = {}
         for name in [decision, *naming] if labelled else ():
-            if name in table and is_plain(cells := table[name]):
-                text, codes = distinct(cells)
+            if name in table and table.is_plain(name):
+                text, codes = distinct(table[name])
                 labels[table.find(name)] = pa.DictionaryArray.from_arrays(codes, text.chunk(0))
         return Applied(log, queues.rows, picks >= 0, labels)
 

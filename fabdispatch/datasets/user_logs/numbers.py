@@ -1,14 +1,13 @@
 """Cells as numbers, with either decimal mark, grouped thousands, a unit, or as h:mm:ss."""
 
 import re
-from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fabdispatch.datasets.tables import EITHER_MARK, decimal_marks
-from fabdispatch.datasets.user_logs.cells import Parsed, blank, each_once, floats, mask
+from fabdispatch.datasets.user_logs.cells import Parsed, blank, cast, each_once, floats, mask
 from fabdispatch.datasets.user_logs.table import Table, is_text, spread
 
 PER_HOUR = {"s": 3600.0, "ms": 3.6e6, "us": 3.6e9, "ns": 3.6e12}
@@ -55,11 +54,9 @@ def _of_text(table: Table, name: str, cells: pa.ChunkedArray, form: str) -> Pars
         cell = cells[row := int(mask(doubtful).argmax())].as_py()
         fix = f"write {cell.replace(',', '')} or {cell.replace(',', '.')}"
         raise table.error(row, name, f"the ',' in {cell!r} could mark thousands or decimals; {fix}")
-    form = mark if any(mark in cell for cell in sample) and mark == "," else ""
-    if mark == ".":
-        with suppress(pa.ArrowInvalid):
-            values = floats(pc.if_else(blank(cells), pa.scalar(None, cells.type), cells))
-            return Parsed(values, np.zeros(len(cells), bool), form)
+    form = mark if mark == "," else ""
+    if mark == "." and (plain := cast(cells, pa.float64())) is not None:
+        return Parsed(floats(plain), np.zeros(len(cells), bool), form)
     return each_once(cells, lambda text: _parse(text, mark, unit))._replace(form=form)
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fabdispatch.datasets.log import offsets_of, rows_of
-from fabdispatch.datasets.user_logs.cells import distinct, floats, is_plain, mask, read_flags
+from fabdispatch.datasets.user_logs.cells import distinct, floats, mask, read_flags
 from fabdispatch.datasets.user_logs.table import Table
 from fabdispatch.errors import InputError
 
@@ -64,10 +64,10 @@ class Queues:
 
 def group(table: Table, name: str) -> Queues:
     """The table's decisions, by the numbers in their ids, or else as they first appear."""
-    if not is_plain(cells := table[name]):
-        raise InputError(f"{table.source}: column {name} holds {cells.type}, not decision ids")
-    ids, codes = distinct(cells)
-    empty = mask(pc.is_in(pc.ascii_lower(ids), pa.array(["", "nan", "null", "n/a", "#n/a"])))
+    if not table.is_plain(name):
+        raise InputError(f"{table.source}: column {name} holds neither text nor numbers")
+    ids, codes = distinct(table[name])
+    empty = mask(pc.is_in(pc.ascii_lower(ids), pa.array(["", "-", "nan", "null", "n/a", "#n/a"])))
     if empty.any():
         fix = "fill it in, or remove the row if it is a note or total"
         raise table.error(int(empty[codes].argmax()), name, f"the decision's id is missing; {fix}")
@@ -99,7 +99,7 @@ def _natural_order(ids: pa.ChunkedArray, scattered: bool) -> np.ndarray | None:
 
 def read_choices(table: Table, name: str, queues: Queues, required: bool = True) -> np.ndarray:
     """Each decision's chosen row, counted from its first; -1 if it has none and need not."""
-    if not is_plain(table[name]):
+    if not table.is_plain(name):
         raise InputError(f"{table.source}: column {name} does not hold 1/0 or true/false")
     values, unreadable, _ = read_flags(table, name)
     fix = "this column marks the one chosen row of each decision"

@@ -62,7 +62,7 @@ def _of_frame(frame: pd.DataFrame) -> Table:
         except (pa.ArrowException, OverflowError, TypeError):
             cells = None  # Mixed objects: numbers with a stray "n/a", say.
         if cells is None or isinstance(cells.type, pa.BaseExtensionType):
-            cells = pa.array(series.astype(str), pa.string(), mask=series.isna().to_numpy())
+            cells = pa.array(series.astype(str).where(series.notna()), from_pandas=True)
         return cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
 
     return _table("the DataFrame", [str(name) for name in frame.columns], fetch, len(frame))

@@ -34,9 +34,9 @@ def is_text(cells: pa.ChunkedArray) -> bool:
 
 def spread(cells: pa.ChunkedArray, count: int) -> list[str]:
     """Up to `count` distinct cells from all along a text column."""
-    cells = cells.drop_null()
-    picks = np.linspace(0, len(cells) - 1, min(len(cells), 20 * count)).astype(np.int64)
-    distinct = pc.unique(cells.take(picks)).to_pylist()
+    step = len(cells) // (20 * count) + 1
+    picks = [chunk.take(np.arange(0, len(chunk), step)) for chunk in cells.chunks]
+    distinct = pc.unique(pa.chunked_array(picks, cells.type)).drop_null().to_pylist()
     return distinct[:: len(distinct) // count + 1]
 
 
@@ -48,6 +48,7 @@ class Table:
     places: np.ndarray  # Each row's line in a text file, or else its number, from 1.
     place: str = "row"
     notes: tuple[str, ...] = ()
+    all_text: bool = False
 
     def __len__(self) -> int:
         return len(self.places)
@@ -76,14 +77,20 @@ class Table:
         return self.names[list(self._indices).index(fold(name))]
 
     def __getitem__(self, name: str) -> pa.ChunkedArray:
-        first, *others = (self._plain(index) for index in self._indices[fold(self.find(name))])
+        first, *others = (self._tidied(index) for index in self._indices[fold(self.find(name))])
         if not all(first.equals(other) for other in others):
             raise InputError(
                 f"{self.source}: two different columns are named {name!r}; rename or remove one"
             )
         return first
 
-    def _plain(self, index: int) -> pa.ChunkedArray:
+    def is_plain(self, name: str) -> bool:
+        """Whether each cell is one value, not a list, a record or raw bytes."""
+        if self.all_text or is_text(cells := self[name]):
+            return True
+        return bool(pa.types.is_primitive(cells.type) or pa.types.is_decimal(cells.type))
+
+    def _tidied(self, index: int) -> pa.ChunkedArray:
         cells = self.fetch(index)
         if pa.types.is_dictionary(cells.type):
             cells = cells.cast(cells.type.value_type)
@@ -94,11 +101,15 @@ class Table:
     @cached_property
     def samples(self) -> list[str]:
         """Cells of every text column: one column's 31/01 or 0,5 shows how to read the others."""
-        columns = map(self._plain, range(len(self.headings)))
+        columns = map(self._tidied, range(len(self.headings)))
         return [cell for cells in columns if is_text(cells) for cell in spread(cells, 1000)]
 
     def take(self, rows: np.ndarray) -> Self:
-        return replace(self, fetch=lambda i: self.fetch(i).take(rows), places=self.places[rows])
+        """These rows, which must be in rising order."""
+        kept = np.zeros(len(self), bool)
+        kept[rows] = True
+        flags = pa.array(kept)
+        return replace(self, fetch=lambda i: self.fetch(i).filter(flags), places=self.places[rows])
 
     def error(self, row: int, name: str, message: str) -> InputError:
         where = f"{self.source}, {self.place} {self.places[row]}, column {name}"

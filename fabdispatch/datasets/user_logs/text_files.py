@@ -44,10 +44,11 @@ def open_text(path: Path, required: Sequence[str]) -> Iterator[Table]:
             raise InputError(f"{path}: not all of it is {encoding}; save it as UTF-8") from None
 
         def fetch(index: int) -> pa.ChunkedArray:
+            pa.default_memory_pool().release_unused()  # Or Arrow keeps the last column's room.
             options = pa.ipc.IpcReadOptions(included_fields=[index], use_threads=False)
             return pa.ipc.open_file(store, options=options).read_all().column(0)
 
-        yield Table(str(path), header.names, fetch, lines, "line", tuple(notes))
+        yield Table(str(path), header.names, fetch, lines, "line", tuple(notes), all_text=True)
 
 
 def _head(path: Path, required: Sequence[str]) -> tuple[str, Header]:

@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+from user_log_builders import chosen_first, fifo_log, of_chosen, timed_log
+
+from fabdispatch.datasets.user_logs import load_log
+
+
+def some(frame, share):
+    return np.random.default_rng(5).random(len(frame)) < share
+
+
+def later(frame, minutes):
+    return frame.now + np.asarray(minutes * 60).astype("timedelta64[s]")
+
+
+LEAKS = {
+    "start time": lambda f: f.now.where(f.chosen == 1),
+    "start time, mostly": lambda f: f.now.where((f.chosen == 1) & some(f, 0.9)),
+    "end time, at times": lambda f: later(f, f.work).where((f.chosen == 1) & some(f, 0.5)),
+    "start time or 1900": lambda f: f.now.astype(str).where(f.chosen == 1, "1900-01-01 00:00:00"),
+    "start time or words": lambda f: f.now.astype(str).where(f.chosen == 1, "not started"),
+    "start time of every lot": lambda f: later(f, (1 - f.chosen) * (5 + f.work)),
+    "duration or zero": lambda f: f.work * f.chosen,
+    "duration or -1, mostly": lambda f: f.work.where((f.chosen == 1) & some(f, 0.9), -1),
+    "further wait": lambda f: f.work * (1 - f.chosen),
+    "reason for the others": lambda f: f.recipe.where(f.chosen == 0),
+    "reason for most others": lambda f: f.recipe.where((f.chosen == 0) & some(f, 0.9)),
+    "state": lambda f: np.where(f.chosen, "RUNNING", "WAITING"),
+    "state, mostly": lambda f: np.where(f.chosen & some(f, 0.9), "RUNNING", "WAITING"),
+    "many states": lambda f: np.where(f.chosen, "run ", "wait ") + f.recipe,
+    "inverse flag": lambda f: 1 - f.chosen,
+    "noisy flag": lambda f: f.chosen ^ some(f, 0.02),
+    "the chosen lot": lambda f: of_chosen(f, "lot"),
+    "the chosen recipe": lambda f: of_chosen(f, "recipe"),
+    "the chosen work": lambda f: of_chosen(f, "work"),
+    "the chosen work, mostly": lambda f: of_chosen(f, "work").where(f.decision % 5 > 0, 0),
+    "the chosen work, with gaps": lambda f: of_chosen(f, "work").where(some(f, 0.9)),
+    "the chosen arrival": lambda f: of_chosen(f, "arrived"),
+    "the chosen lot's end": lambda f: later(f, of_chosen(f, "work")),
+    "row number": lambda f: np.arange(len(f)),
+    "row number with gaps": lambda f: np.cumsum(1 + some(f, 0.5)),
+    "place": lambda f: f.groupby("decision").cumcount(),
+    "place from the end": lambda f: f.groupby("decision").cumcount(ascending=False),
+    "place as text": lambda f: "c" + f.groupby("decision").cumcount().astype(str),
+    "time of writing": lambda f: f.now + f.groupby("decision").cumcount() * np.timedelta64(3, "ms"),
+}
+
+
+@pytest.mark.parametrize("sizes", [(1, 7), (2, 2)], ids=["uneven", "pairs"])
+@pytest.mark.parametrize("leak", LEAKS)
+def test_what_records_the_choice_is_left_out(leak, sizes):
+    frame = chosen_first(timed_log(low=sizes[0], high=sizes[1]))
+    log = load_log(frame.assign(extra=LEAKS[leak]))
+
+    assert list(log.schema.places) == ["tool", "wip", "recipe", "work", "arrived"]
+    assert log.reading["arrived"].since == "now"
+
+
+@pytest.mark.parametrize("leak", ["row number", "place"])
+def test_an_old_row_order_is_left_out_after_a_shuffle(leak):
+    frame = chosen_first(timed_log()).assign(extra=LEAKS[leak])
+    assert "extra" not in load_log(frame.sample(frac=1, random_state=0)).schema.places
+
+
+def test_waiting_time_in_a_sorted_fifo_log_stays_and_is_reported():
+    log = load_log(fifo_log().sort_values(["decision", "wait"], ascending=[True, False]))
+    assert "wait" in log.schema.places
+    assert "the highest wait is chosen in 100%" in log.reading.notes[0]
+
+
+def prefer(frame, wanted):
+    score = frame.wait + 1000 * wanted
+    return frame.assign(chosen=score == score.groupby(frame.decision).transform("max"))
+
+
+@pytest.mark.parametrize("share", [0.03, 0.15, 0.4])
+@pytest.mark.parametrize("spelling", [(1, 0), (True, False), ("x", None)])
+def test_a_hot_flag_that_always_wins_stays_and_is_reported(share, spelling):
+    frame = fifo_log(300)
+    hot = some(frame, share)
+    log = load_log(prefer(frame, hot).assign(hot=np.where(hot, *spelling)))
+    assert "hot" in log.schema.places
+    assert any("100% of the decisions where hot differs" in note for note in log.reading.notes)
+
+
+def test_a_deadline_that_few_lots_have_stays():
+    frame = fifo_log(300)
+    limited = some(frame, 0.1)
+    log = load_log(prefer(frame, limited).assign(limit=frame.work.where(limited)))
+    assert "limit" in log.schema.places
+
+
+@pytest.mark.parametrize(("name", "longest"), [("setup", 7), ("current_recipe", 60)])
+def test_a_tool_that_keeps_its_recipe_when_it_can_is_no_echo(name, longest):
+    frame = fifo_log(low=longest // 2, high=longest)
+    frame[name] = np.array(["oxide", "poly", "metal"])[frame.wip % 3]
+    assert name in load_log(prefer(frame, frame[name] == frame.recipe)).schema.places
+
+
+def test_a_giveaway_that_the_user_insists_on_comes_with_a_warning():
+    log = load_log(timed_log().assign(extra=LEAKS["duration or zero"]), kinds={"extra": "number"})
+    assert "extra" in log.schema.places
+    assert "beware: gives the choice away" in log.reading.notes[0]
