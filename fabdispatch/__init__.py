@@ -22,6 +22,8 @@ _HOMES = {
     "dagger": "agents.dagger",
     "demo": "studies",
     "evaluate": "studies",
+    "explain": "agents.explain",
+    "export_minari": "agents.minari_export",
     "export_onnx": "agents.export",
     "load_fab": "datasets.fab_files",
     "load_log": "datasets.user_logs",
@@ -30,6 +32,7 @@ _HOMES = {
     "predict": "agents.prediction",
     "read_log": "datasets.log_files",
     "record": "agents.recording",
+    "reproduce_selection": "agents.selection.study",
     "train": "agents.imitation",
 }
 __all__ = list(_HOMES)

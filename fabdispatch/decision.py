@@ -117,6 +117,13 @@ class Decision:
         self.candidates.setflags(write=False)
         self._draw = draw
 
+    @classmethod
+    def from_observation(cls, schema: Schema, observation: Mapping[str, Any]) -> Self:
+        """The legal rows of an environment's observation."""
+        table = np.asarray(observation["candidates"])
+        legal = np.asarray(observation.get("mask", np.ones(len(table))), bool)
+        return cls(schema, observation["status"], table[legal])
+
     @property
     def size(self) -> int:
         return len(self.candidates)

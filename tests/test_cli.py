@@ -34,7 +34,7 @@ def test_record_train_and_evaluate_run_on_smt2020(run, shared, name):
     fab = shared / "fab" / name
     recorded = run("record --json --decisions 4000 --warmup 1 --out log --fab", fab)
     assert recorded["decisions"] == 4000 and recorded["override_rate"] > 0
-    assert run("train --json log --epochs 20 --out net")["accuracy"] > 0.3
+    assert run("train --json log --epochs 10 --out net")["accuracy"] > 0.5
     line = "evaluate --json --policy model --policy net --days 0.3 --warmup 0 --replications 1"
     ranked, learned = run(f"{line} --workers 1 --fab", fab)["runs"]
     assert learned["lot_steps"] == pytest.approx(ranked["lot_steps"], rel=0.2)

@@ -1,17 +1,16 @@
 import math
 from dataclasses import replace
-from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pytest
 import torch
 
-from fabdispatch import Decision, InputError, load_model, read_log, train
+from fabdispatch import Decision, InputError, choose, dagger, load_model, read_log, rules, train
+from fabdispatch.agents.fitting import choice_loss
 from fabdispatch.agents.holdout import credit, split
-from fabdispatch.agents.imitation import choice_loss
+from fabdispatch.agents.networks import Ragged
 from fabdispatch.decision import Schema
-
-DATA = Path(__file__).parent / "data"
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +64,7 @@ def test_the_same_seed_gives_the_same_model(paper_log):
 def test_training_stops_early_when_there_is_nothing_to_learn(expert_log):
     log = read_log(expert_log).take(np.arange(600))
     noise = np.random.default_rng(0).integers(log.sizes)
-    result = train(replace(log, chosen=noise, rule_choice=noise), epochs=200)
+    result = train(replace(log, chosen=noise, rule_choice=noise), model="vlcnn", epochs=200)
     assert len(result.curve) < 100 and result.override_accuracy is None
 
 
@@ -95,8 +94,13 @@ def test_ties_earn_their_share():
 
 def test_the_softmax_stays_within_each_queue():
     scores = torch.tensor([0, math.log(3), 1000, 1000, 1000])
-    loss = choice_loss(scores, np.array([2, 3]), np.array([1, 2]))
+    queues, chosen = Ragged(np.array([0, 2, 5])), np.array([1, 2])
+    loss, _ = choice_loss(scores, queues, chosen)
     assert loss.item() == pytest.approx(-(math.log(3 / 4) + math.log(1 / 3)) / 2)
+    # If half of all choices are random, the first has chance 3/8 + 1/4, of which 1/4 is random.
+    loss, random = choice_loss(scores, queues, chosen, lapse=0.5)
+    assert loss.item() == pytest.approx(-(math.log(5 / 8) + math.log(1 / 3)) / 2)
+    assert random == pytest.approx((2 / 5 + 1 / 2) / 2)
 
 
 def test_bad_model_files_are_refused(trained, expert_log, tmp_path):
@@ -121,3 +125,25 @@ def test_bad_training_options_are_refused(expert_log):
         train(expert_log, device="abacus")
     with pytest.raises(InputError, match="at least 10"):
         train(read_log(expert_log).take(np.arange(5)))
+
+
+def test_dagger_labels_the_learners_own_episodes_with_the_teachers_choices(tmp_path):
+    result = dagger(
+        tmp_path / "model", "default", "cr", 8000, rounds=2, model="vlcnn", epochs=1, workers=1
+    )
+    log = result.log
+    assert len(log) == 8000 and len(set(log.episode)) == 10
+    assert all(choose(rules.cr, log[i]) == log.chosen[i] for i in range(0, 8000, 11))
+
+    # Replaying the teacher's choices retraces its own episodes, but not those the learner drove.
+    def retraces(seed):
+        env, own = gym.make("FabDispatch-v0"), np.flatnonzero(log.episode == seed)
+        env.reset(seed=int(seed))
+        for index in own:
+            if not np.array_equal(env.unwrapped.decision.candidates, log[index].candidates):
+                return False
+            env.step(log.chosen[index])
+        return True
+
+    assert [retraces(seed) for seed in log.episode[[0, 800]]] == [True, False]
+    assert load_model(tmp_path / "model").about["log"]["rounds"] == 2

@@ -38,7 +38,7 @@ class Calibration:
         """The most likely calibration of held-out scores, under a mild pull toward none."""
         least_lapse = np.log(0.5 / (len(sizes) + 1))  # No finite log proves that slips never occur.
 
-        def at(point: np.ndarray) -> Self:
+        def at(point: np.ndarray) -> Any:
             return cls(*np.exp(point).tolist())
 
         def cost(point: np.ndarray) -> float:

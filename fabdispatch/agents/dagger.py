@@ -6,6 +6,7 @@ A learner's mistakes lead to queues that the teacher never meets, and so never l
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import chain, zip_longest
+from typing import Any
 
 import numpy as np
 
@@ -70,8 +71,10 @@ def dagger(
 
 
 def _joined(logs: list[Log]) -> Log:
-    names = "status candidates chosen rule_choice override episode time".split()
-    parts = {name: np.concatenate([getattr(log, name) for log in logs]) for name in names}
+    names = ["status", "candidates", "chosen", "rule_choice", "override", "episode", "time"]
+    parts: dict[str, Any] = {
+        name: np.concatenate([getattr(log, name) for log in logs]) for name in names
+    }
     return replace(
         logs[0], offsets=offsets_of(np.concatenate([log.sizes for log in logs])), **parts
     )

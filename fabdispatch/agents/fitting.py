@@ -17,6 +17,7 @@ from fabdispatch.datasets.log import Log
 
 Epoch = dict[str, float]
 _ROW_PASSES = 13_000_000  # About a minute of one core.
+_LEAST_LAPSE, _MOST_LAPSE = 1e-4, 0.8
 _MIN_STEPS = 250
 _MAX_BATCH_ROWS = 8192
 
@@ -25,16 +26,23 @@ _MAX_BATCH_ROWS = 8192
 class Restraint:
     """How hard the context network is held back. Its pull does not grow with the log."""
 
-    penalty: float = 0.3
+    penalty: float = 8.0
     deep: bool = True  # Otherwise only its linear score is trained.
 
 
-def choice_loss(scores: Tensor, queues: Ragged, chosen: np.ndarray, lapse: float = 0.0) -> Tensor:
-    """Minus the mean log of the chosen row's probability within its own queue."""
+def choice_loss(
+    scores: Tensor, queues: Ragged, chosen: np.ndarray, lapse: float = 0.0
+) -> tuple[Tensor, float]:
+    """Minus the mean log of the chosen row's probability, if a share `lapse` of choices is random.
+
+    Also the share of these choices that are then likely to have been random.
+    """
     chances = queues.log_softmax(scores)[queues.first + torch.from_numpy(chosen).to(scores.device)]
-    if lapse:
-        chances = torch.logaddexp(chances + math.log(1 - lapse), (lapse / queues.sizes).log())
-    return -chances.mean()
+    if not lapse:
+        return -chances.mean(), 0.0
+    at_random = (lapse / queues.sizes).log()
+    chances = torch.logaddexp(chances + math.log(1 - lapse), at_random)
+    return -chances.mean(), (at_random - chances.detach()).exp().mean().item()
 
 
 def _orthogonalised(matrix: Tensor) -> Tensor:
@@ -66,7 +74,8 @@ class _Optimiser:
                 self.matrices = [layer.weight for layer in layers]
             else:
                 torch.nn.init.zeros_(network.score.weight)
-                trained, self.rate = list(network.direct.parameters()), 5e-2
+                torch.nn.init.zeros_(network.kernel.linear.weight)
+                trained, self.rate = list(network.kernel.parameters()), 5e-2
         self.trained = trained
         self.momenta = [torch.zeros_like(matrix) for matrix in self.matrices]
         rest = [weights for weights in trained if all(weights is not m for m in self.matrices)]
@@ -88,14 +97,14 @@ class _Optimiser:
                 matrix.sub_(_orthogonalised(matrix.grad.lerp(momentum, 0.9)), alpha=0.02 * pace)
 
     def _penalise(self, network: Context) -> None:
-        for kernel in (network.direct, network.kernel):
-            for weights, axis, price in (
-                (kernel.linear.weight, 0, self.prices),
-                (kernel.one_hot.weight, 1, 1),
-            ):
-                if weights.grad is not None:
-                    lengths = weights.square().sum(axis, keepdim=True).sqrt()
-                    weights.grad.addcmul_(weights, price / (lengths + 1e-3), value=self.pull)
+        inputs = (
+            (network.kernel.linear.weight, 0, self.prices),
+            (network.kernel.one_hot.weight, 1, 1),
+        )
+        for weights, axis, price in inputs:
+            if weights.grad is not None:
+                lengths = weights.square().sum(axis, keepdim=True).sqrt()
+                weights.grad.addcmul_(weights, price / (lengths + 1e-3), value=self.pull)
         for layer in (network.own, network.queue, network.hidden, network.score):
             if layer.weight.grad is not None:
                 layer.weight.grad.add_(layer.weight, alpha=self.pull)
@@ -119,18 +128,22 @@ def descend(
     rng, binding = np.random.default_rng(seed), model.bind(log.schema)
     optimiser = _Optimiser(model, restraint, len(decisions))
     steps = math.ceil(len(decisions) / _batch_size(log, decisions))
+    # Allowing for slips keeps the network from bending to fit them. The allowance may only grow
+    # slowly, or a rare override would pass for a slip before it was learned.
+    lapse = 0.01 if isinstance(model.network, Context) else 0.0
     for epoch in range(epochs):
         total = 0.0
         for step, batch in enumerate(np.array_split(rng.permutation(decisions), steps)):
             done = (epoch * steps + step + 0.5) / (epochs * steps)
             scores, queues = model.forward(*binding.rows(log, batch))
-            loss = choice_loss(scores, queues, log.chosen[batch], model.calibration.lapse * LAPSE)
+            loss, random = choice_loss(scores, queues, log.chosen[batch], lapse)
+            if lapse:
+                lapse = min(
+                    max(0.9 * lapse + 0.1 * random, _LEAST_LAPSE), _MOST_LAPSE * done + 0.01
+                )
             optimiser.step(loss, pace=min(done / 0.03, (1 - done) / 0.97))
             total += loss.item()
         yield total / steps
-
-
-LAPSE = 0.0
 
 
 def fit(
@@ -143,7 +156,7 @@ def fit(
     seed: int,
     after_epoch: Callable[[Model], object],
 ) -> list[Epoch]:
-    """Train until the validation loss stops falling, and leave the model at its best, calibrated."""
+    """Train until the validation loss stops falling, and leave the model at its best."""
     validation = validation[:20_000]
     held_out = log.sizes[validation], log.chosen[validation]
     curve: list[Epoch] = []

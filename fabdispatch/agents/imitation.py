@@ -68,7 +68,7 @@ class Training:
         return {name: len(getattr(self.parts, name)) for name in ("training", "validation", "test")}
 
     def to_json(self) -> dict[str, Any]:
-        names = "accuracy interval override_accuracy rule_accuracy decisions curve".split()
+        names = ["accuracy", "interval", "override_accuracy", "rule_accuracy", "decisions", "curve"]
         facts = {
             "model": self.model.name,
             "held_out_by": self.parts.by,
@@ -81,8 +81,8 @@ class Training:
         guess = np.mean(1 / self.log.sizes[self.parts.test])
         lines = [
             *([str(self.log.reading), ""] if self.log.reading else []),
-            f"Trained {self.model.name}; epochs: {len(self.curve)}. Of {len(self.log):,} decisions, "
-            f"{len(self.hits):,} were held out for the test ({held_out}).",
+            f"Trained {self.model.name}; epochs: {len(self.curve)}. Of {len(self.log):,} "
+            f"decisions, {len(self.hits):,} were held out for the test ({held_out}).",
             "Accuracy: {:.1%} (95% interval {:.1%} to {:.1%})".format(
                 self.accuracy, *self.interval
             ),
@@ -181,7 +181,7 @@ def _maker(
 
 @contextmanager
 def _one_thread() -> Iterator[None]:
-    """These matrices are too small to share out, and on a busy machine threads wait on each other."""
+    """These matrices are too small to share, and on a busy machine threads wait on each other."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)  # Weights that the penalty drives to zero would slow everything.

@@ -49,9 +49,9 @@ class Model:
         return self._binding
 
     def prepare(self) -> SingleScorer:
-        """Ready the model for single decisions, which takes seconds and is otherwise done at the first.
+        """Ready the model for single decisions. It takes seconds, and the first one does it too.
 
-        It copies the weights, so call it again after changing them.
+        This copies the weights, so call it again after changing them.
         """
         self._single = SingleScorer(self.network, self.plan)
         return self._single

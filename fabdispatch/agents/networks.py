@@ -94,7 +94,7 @@ class VLCNN(nn.Module):
 class Context(nn.Module):
     """VLCNN on relative columns, with a layer that also sees the whole queue, pooled.
 
-    A linear score is added to it, which is all that a small, noisy log may be able to support.
+    The first kernel is added straight to the score: a small, noisy log may support no more.
     """
 
     relative = True
@@ -102,19 +102,18 @@ class Context(nn.Module):
 
     def __init__(self, features: int, slots: int) -> None:
         super().__init__()
-        self.direct = Kernel(features, slots, 1)
         self.kernel = Kernel(features, slots, self.WIDTH)
         self.own = nn.Linear(self.WIDTH, self.WIDTH)
         self.queue = nn.Linear(2 * self.WIDTH, self.WIDTH, bias=False)
         self.hidden = nn.Linear(self.WIDTH, self.WIDTH)
         self.score = nn.Linear(self.WIDTH, 1, bias=False)
-        nn.init.zeros_(self.direct.linear.weight)
 
     def forward(self, features: Tensor, slots: Tensor, queues: Queues) -> Tensor:
-        rows = self.kernel(features, slots).relu()
+        linear = self.kernel(features, slots)
+        rows = linear.relu()
         rows = rows + (self.own(rows) + queues.spread(self.queue(queues.pool(rows)))).relu()
         rows = rows + self.hidden(rows).relu()
-        return (self.score(rows) + self.direct(features, slots))[:, 0]
+        return self.score(rows)[:, 0] + linear[:, 0]
 
 
 Network = VLCNN | Context

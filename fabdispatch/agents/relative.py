@@ -12,8 +12,8 @@ import numpy as np
 from fabdispatch.compiling import compiled, inlined
 
 LIMIT = 8.0  # Every feature is clipped to this, so that one wild cell cannot swamp the rest.
-_PAIRWISE = 64  # Up to this many rows, comparing all pairs is quicker than sorting.
-_ONE, _THREE, _TINY = map(np.float32, (1, 3, 1e-20))  # A plain 1 would make Numba work in float64.
+_PAIRWISE = 128  # Up to this many rows, comparing all pairs is quicker than sorting.
+_ONE, _THREE = np.float32(1), np.float32(3)  # A plain 1 would make Numba work in float64.
 
 
 class Plan(NamedTuple):
@@ -41,6 +41,7 @@ def of_length(n: Any) -> tuple[Any, Any]:
 def against_queue(x: Any, queue: Any, scale: Any, gap: Any) -> tuple[Any, ...]:
     """`size` is the queue's mean of |x|; `above` and `below` count its larger and smaller rows."""
     top, bottom, mean, median, size, above, below, n = queue
+    reach = _THREE * abs(median) + abs(x - median)
     return (
         _ONE / (_ONE + above),
         _ONE / (_ONE + below),
@@ -48,8 +49,8 @@ def against_queue(x: Any, queue: Any, scale: Any, gap: Any) -> tuple[Any, ...]:
         (top - x) * gap / (_ONE + (top - x) * gap),
         (x - bottom) * gap / (_ONE + (x - bottom) * gap),
         (x - mean) * scale,
-        x / (size + _TINY) - _ONE,
-        _THREE * (x - median) / (_THREE * abs(median) + abs(x - median) + _TINY),
+        x / (size + _ONE * (size == 0)) - _ONE,
+        _THREE * (x - median) / (reach + _ONE * (reach == 0)),
     )
 
 
@@ -66,22 +67,29 @@ def width_of(plan: Plan) -> int:
     return plain + quantities + len(plan.distances) + len(plan.matches) + 2 + AGAINST_QUEUE * own
 
 
-@compiled
-def _count(values: np.ndarray, above: np.ndarray, below: np.ndarray) -> None:
-    """For each value, how many are larger and how many smaller."""
-    n = len(values)
-    if n <= _PAIRWISE:
-        above[:], below[:] = 0, 0
-        for value in values:
-            for i in range(n):
-                above[i] += np.float32(value > values[i])
-                below[i] += np.float32(value < values[i])
+@inlined
+def _count(x: np.ndarray, start: int, end: int, above: np.ndarray, below: np.ndarray) -> None:
+    """For each value of one queue, how many are larger and how many smaller."""
+    if end - start > _PAIRWISE:
+        _count_by_sorting(x[start:end], above[start:end], below[start:end])
         return
-    order, start = np.argsort(values), 0
-    for end in range(1, n + 1):
-        if end == n or values[order[end]] != values[order[start]]:
-            for i in order[start:end]:
-                above[i], below[i] = n - end, start
+    # Unsigned indices spare a check for negative ones, which keeps loops from being vectorised.
+    first, last = np.uint64(start), np.uint64(end)
+    for row in range(first, last):
+        value, larger, smaller = x[row], np.int32(0), np.int32(0)
+        for other in range(first, last):
+            larger = np.int32(larger + (x[other] > value))
+            smaller = np.int32(smaller + (x[other] < value))
+        above[row], below[row] = larger, smaller
+
+
+@compiled
+def _count_by_sorting(x: np.ndarray, above: np.ndarray, below: np.ndarray) -> None:
+    order, start = np.argsort(x), 0
+    for end in range(1, len(x) + 1):
+        if end == len(x) or x[order[end]] != x[order[start]]:
+            for place in range(start, end):
+                above[order[place]], below[order[place]] = len(x) - end, start
             start = end
 
 
@@ -105,7 +113,7 @@ def quantities(rows: np.ndarray, offsets: np.ndarray, plan: Plan) -> np.ndarray:
         share[:] = rows[:, column]
         for queue in range(len(offsets) - 1):
             start, end = offsets[queue], offsets[queue + 1]
-            _count(share[start:end], above[start:end], below[start:end])
+            _count(share, start, end, above, below)
             for row in range(start, end):
                 share[row] = (np.float32(end - start) - above[row] - below[row]) / np.float32(
                     end - start
@@ -192,15 +200,15 @@ def _summarise(x: np.ndarray, offsets: np.ndarray, out: np.ndarray) -> None:
     for index in range(len(offsets) - 1):
         start, end = offsets[index], offsets[index + 1]
         n = end - start
-        _count(x[start:end], above[start:end], below[start:end])
+        _count(x, start, end, above, below)
         top = lower = np.float32(-np.inf)
         bottom = upper = np.float32(np.inf)
         total = size = 0.0
-        for row in range(start, end):
+        for row in range(np.uint64(start), np.uint64(end)):
             top, bottom = max(top, x[row]), min(bottom, x[row])
             total, size = total + x[row], size + abs(x[row])
             lower = max(lower, x[row] if 2 * below[row] < n else lower)
             upper = min(upper, x[row] if 2 * above[row] < n else upper)
-        for row in range(start, end):
+        for row in range(np.uint64(start), np.uint64(end)):
             out[0, row], out[1, row], out[2, row] = top, bottom, total / n
             out[3, row], out[4, row], out[7, row] = lower / 2 + upper / 2, size / n, n

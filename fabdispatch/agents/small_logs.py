@@ -10,12 +10,9 @@ from fabdispatch.agents.holdout import credit
 from fabdispatch.agents.model import Model
 from fabdispatch.datasets.log import Log
 
-SMALL = 4000  # Decisions.
+SMALL = 1500  # Decisions.
 # The simplest first, because the first that is about as good as the best is taken.
-RESTRAINTS = (
-    *(Restraint(penalty, deep=False) for penalty in (6, 2, 0.5)),
-    *(Restraint(penalty) for penalty in (3, 1, 0.2)),
-)
+RESTRAINTS = (Restraint(6, deep=False), Restraint(1.5, deep=False), Restraint(20), Restraint(8))
 FOLDS = 4
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from fabdispatch import __version__
-from fabdispatch.cli import fab, learning
+from fabdispatch.cli import fab, learning, minari, reproduce
 from fabdispatch.errors import InputError
 
 
@@ -44,6 +44,8 @@ def _stop(error: BaseException, message: str, status: int) -> None:
         learning.predict,
         learning.dagger,
         learning.export,
+        minari.minari,
+        reproduce.reproduce,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )

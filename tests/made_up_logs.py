@@ -1,0 +1,33 @@
+"""Logs of made-up experts, for which the right answer and its probability are known."""
+
+import numpy as np
+
+from fabdispatch import Decision
+from fabdispatch.datasets.log import Log, offsets_of
+from fabdispatch.decision import Column, Schema
+
+COLOURS = ("red", "green", "blue", "grey")
+SCHEMA = Schema(
+    (Column("mounted", "", COLOURS), Column("here")),
+    (Column("colour", "", COLOURS), Column("wait"), Column("place"), Column("noise")),
+)
+
+
+def made_up_log(policy, decisions, seed=0, slip=0.0, missing=0.0):
+    """The log, and the row that `policy` would have chosen without slips."""
+    rng = np.random.default_rng(seed)
+    sizes = rng.integers(2, 9, decisions)
+    offsets, rows = offsets_of(sizes), sizes.sum()
+    status = np.c_[rng.integers(4, size=decisions), rng.random(decisions)].astype(np.float32)
+    noise = np.where(rng.random(rows) < missing, np.nan, rng.normal(size=rows))
+    columns = rng.integers(4, size=rows), rng.exponential(5, rows), rng.random(rows), noise
+    candidates = np.stack(columns, 1).astype(np.float32)
+    tables = np.split(candidates, offsets[1:-1])
+    meant = np.array(
+        [policy(Decision(SCHEMA, *d)).argmax() for d in zip(status, tables, strict=True)]
+    )
+    chosen = np.where(rng.random(decisions) < slip, rng.integers(sizes), meant)
+    zeros = np.zeros(decisions, int)
+    return Log(
+        SCHEMA, status, candidates, offsets, chosen, chosen, zeros, ("",), zeros, zeros
+    ), meant
