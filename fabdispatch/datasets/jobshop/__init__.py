@@ -1,0 +1,1 @@
+"""Job-shop instances and schedules: types, generators, readers and writers."""

@@ -1,0 +1,1 @@
+"""The compiled job-shop engine and `JobShopDispatch-v0`."""
