@@ -1,5 +1,6 @@
 """Reading users' text files, and writing files without ever leaving half of one."""
 
+import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,8 @@ from bs4.dammit import UnicodeDammit
 from fabdispatch.errors import InputError
 
 PathLike = str | Path
+
+_FORMULA = re.compile(r"(?![+-][0-9]+(\.[0-9]+)?\Z)[=+\-@\t\r]")  # A signed number is harmless.
 
 
 def read_text(path: Path, max_megabytes: int) -> str:
@@ -24,6 +27,11 @@ def read_text(path: Path, max_megabytes: int) -> str:
     if text is None or "\0" in text:
         raise InputError(f"{path}: not a text file; save it as UTF-8")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def inert(text: str) -> str:
+    """Text that a spreadsheet would run as a formula, behind the apostrophe that prevents it."""
+    return f"'{text}" if _FORMULA.match(text) else text
 
 
 def prepare_output(path: PathLike, *inputs: object) -> Path:

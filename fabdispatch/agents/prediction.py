@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import csv
 from tqdm import tqdm
 
@@ -17,7 +16,7 @@ from fabdispatch.datasets.user_logs import Reading, apply_reading
 from fabdispatch.datasets.user_logs.reading import MISSING
 from fabdispatch.decision import Schema
 from fabdispatch.errors import InputError
-from fabdispatch.files import PathLike, prepare_output, replacing
+from fabdispatch.files import PathLike, inert, prepare_output, replacing
 
 _ROWS_AT_ONCE = 500_000
 
@@ -119,12 +118,6 @@ def _unseen(trained: Schema, log: Log) -> dict[str, list[str]]:
     return unseen
 
 
-def _inert(text: pa.Array) -> pa.Array:
-    """Text that a spreadsheet would run as a formula, behind the apostrophe that prevents it."""
-    guarded = pc.replace_substring_regex(text, r"^([=+\-@\t\r])", r"'\1")
-    return pc.if_else(pc.match_substring_regex(text, r"^[+-]?\d+(\.\d+)?$"), text, guarded)
-
-
 def _write(path: Path, labels: dict[str, pa.Array], prediction: Prediction) -> None:
     results = {
         "row": np.arange(1, len(prediction.scores) + 1),
@@ -137,10 +130,11 @@ def _write(path: Path, labels: dict[str, pa.Array], prediction: Prediction) -> N
         while name.casefold() in results or name in columns:
             name = f"input_{name}"
         if pa.types.is_dictionary(cells.type):
-            cells = pa.DictionaryArray.from_arrays(cells.indices, _inert(cells.dictionary))
+            texts = [text and inert(text) for text in cells.dictionary.to_pylist()]
+            cells = pa.DictionaryArray.from_arrays(cells.indices, pa.array(texts, pa.string()))
         columns[name] = cells
     decision = next(iter(columns))
     columns = {decision: columns[decision], "row": results["row"]} | columns | results
-    table = pa.table(list(columns.values()), _inert(pa.array(list(columns))).to_pylist())
+    table = pa.table(list(columns.values()), [inert(name) for name in columns])
     with replacing(path) as temporary:
         csv.write_csv(table, temporary)
