@@ -1,0 +1,39 @@
+"""Checks that readers and generators share, made where the place of a fault is still known."""
+
+from numbers import Integral
+
+from fabdispatch.datasets.jobshop.instance import (
+    MAX_DURATION,
+    MAX_JOBS,
+    MAX_MACHINES,
+    MAX_OPERATIONS,
+)
+from fabdispatch.errors import InputError
+
+MAX_MEGABYTES = 50
+MAX_LINES = 1_000_000
+
+SMALLER_UNIT = "durations are whole numbers, so use a smaller unit, such as minutes for hours"
+
+
+def check_size(jobs: int, machines: int, where: str = "", full: bool = False) -> tuple[int, int]:
+    """Refuse a size past the limits. In a `full` shop every job visits every machine."""
+    prefix = f"{where}: " if where else ""
+    for name, value, limit in (("jobs", jobs, MAX_JOBS), ("machines", machines, MAX_MACHINES)):
+        if not isinstance(value, Integral) or not 1 <= int(value) <= limit:
+            fault = f"the number of {name} must be a whole number from 1 to {limit:,}"
+            raise InputError(f"{prefix}{fault}, got {value!r:.60}")
+    jobs, machines = int(jobs), int(machines)
+    if full and jobs * machines > MAX_OPERATIONS:
+        fault = f"{jobs}x{machines} is more than the limit of {MAX_OPERATIONS:,} operations"
+        raise InputError(prefix + fault)
+    return jobs, machines
+
+
+def duration_fault(value: float) -> str | None:
+    """What is wrong with a duration, if anything."""
+    if not 0 <= value <= MAX_DURATION:
+        return f"a duration must be from 0 to {MAX_DURATION:,}, got {value!s:.30}"
+    if value % 1:
+        return f"{value} has a fraction; {SMALLER_UNIT}"
+    return None
