@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 
 from fabdispatch import rules
+from fabdispatch.chance import uniform
 from fabdispatch.compiling import compiled, direct, inlined
 from fabdispatch.datasets.times import HOUR
 from fabdispatch.envs.fab.columns import CANDIDATES
-from fabdispatch.envs.fab.draws import uniform
 
 # What never changes about one step of one lot type. Times are hours.
 STAGE = np.dtype(
@@ -324,12 +324,6 @@ def _fill(
         for column in range(_WIDTH):
             if column < table.shape[1]:
                 table[row, column] = values[column]
-
-
-@compiled
-def lottery(key: int, counter: int) -> float:
-    """The `draw` that `pick` gives the random rule."""
-    return uniform(key, counter)
 
 
 _QUEUE = (bytearray(), np.zeros(1, STAGE), np.zeros(1), (0.0, 0, 0, False, 0, 0.0))

@@ -1,7 +1,6 @@
 """Random numbers that belong to a lot's visit or a tool's calendar, never to the order of events.
 
-A draw is a hash (SplitMix64's) of a key and a counter. So policies with one seed share their
-draws, and a seed means the same under every version of NumPy.
+So policies with one seed share their draws.
 """
 
 import hashlib
@@ -10,7 +9,8 @@ import struct
 
 import numpy as np
 
-from fabdispatch.compiling import compiled, inlined
+from fabdispatch.chance import mix, uniform
+from fabdispatch.compiling import compiled
 from fabdispatch.datasets.times import PARAMETERS, Distribution
 
 KINDS = tuple(PARAMETERS)
@@ -37,19 +37,6 @@ def law_of(distribution: Distribution) -> Law:
 def key_of(*parts: object) -> int:
     """A key made from names, so that adding a tool or a product leaves other draws alone."""
     return int.from_bytes(hashlib.blake2b(repr(parts).encode(), digest_size=7).digest())
-
-
-@inlined
-def _mix(key: int, counter: int) -> np.uint64:
-    z = np.uint64(key) + np.uint64(counter + 1) * np.uint64(0x9E3779B97F4A7C15)
-    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return z ^ (z >> np.uint64(31))
-
-
-@inlined
-def uniform(key: int, counter: int) -> float:
-    return float(_mix(key, counter) >> np.uint64(11)) / 2.0**53
 
 
 @compiled
@@ -82,14 +69,14 @@ def itinerary(
     Drawing them all at release keeps chance out of the event loop. Policies never see the
     result. A lot that is `queued` at its first stage is past that stage's sampling draw.
     """
-    key = np.int64(_mix(stream, serial) >> np.uint64(1))
+    key = np.int64(mix(stream, serial) >> np.uint64(1))
     last = steps[stage].last
     passes = np.zeros(steps[last].number + 1, np.int64)
     visits = []
     location = -1
     while stage <= last:
         step = steps[stage]
-        visit_key = np.int64(_mix(key, step.number * 2**32 + passes[step.number]) >> np.uint64(1))
+        visit_key = np.int64(mix(key, step.number * 2**32 + passes[step.number]) >> np.uint64(1))
         passes[step.number] += 1
         if not queued and uniform(visit_key, 4) >= step.sampling:
             stage += 1

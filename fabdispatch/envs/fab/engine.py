@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from fabdispatch.chance import lottery
 from fabdispatch.datasets.fab import Release
 from fabdispatch.datasets.fab_files import FabSource, load_fab
 from fabdispatch.datasets.times import DAY, MAX_MINUTES, to_minutes
 from fabdispatch.decision import Decision, Policy, choose
-from fabdispatch.envs.fab.candidates import PACKED, Ask, fill, leads, lottery, members, pick
+from fabdispatch.envs.fab.candidates import PACKED, Ask, fill, leads, members, pick
 from fabdispatch.envs.fab.clock import Alarm, Reusable
 from fabdispatch.envs.fab.entities import Group, Lot, Tool
 from fabdispatch.envs.fab.floor import Floor
