@@ -1,0 +1,77 @@
+"""Set up a tabu search, run it in slices and read the schedule off it."""
+
+from numbers import Integral
+
+import numpy as np
+
+from fabdispatch.agents.tabu.bound import lower_bound
+from fabdispatch.agents.tabu.graph import NODE, link_jobs, load
+from fabdispatch.agents.tabu.moves import MOVE
+from fabdispatch.agents.tabu.search import STATE, search
+from fabdispatch.datasets.jobshop.instance import Instance
+from fabdispatch.datasets.jobshop.schedule import Schedule
+from fabdispatch.datasets.jobshop.validator import validate
+from fabdispatch.envs.jobshop.dispatch import dispatch
+from fabdispatch.errors import InputError, require_within
+from fabdispatch.rules import mwr
+
+MAX_MOVES = 10**11  # Beyond this the counters of the random draws would overflow.
+TENURE, SPREAD, PATIENCE, KICK = 4, 6, 20_000, 0
+
+
+def default_moves(instance: Instance) -> int:
+    """About three CPU seconds' worth: a move has a fixed cost, and one for each operation."""
+    operations = len(instance.durations)
+    # A tiny shop has too few schedules to need that long.
+    return min(1_800_000_000 // (operations + 600), 100 * operations**2)
+
+
+def _require_whole(name: str, value: int, high: int) -> None:
+    if not isinstance(value, Integral):
+        raise InputError(f"{name} must be a whole number, got {value!r}")
+    require_within(name, value, 0, high)
+
+
+def _first_order(instance: Instance, start: Schedule | None) -> np.ndarray:
+    if start is None:
+        start = dispatch(instance, mwr)
+    elif start.instance != instance:
+        raise InputError(f"start is not a schedule of {instance.name}")
+    else:
+        validate(start)
+    # Of operations that start together, those that take no time go first, in their job's order.
+    return np.argsort(2 * start.times + (instance.durations > 0), kind="stable").astype(np.uint32)
+
+
+def tabu(
+    instance: Instance, moves: int | None = None, seed: int = 0, start: Schedule | None = None
+) -> Schedule:
+    """The best schedule met in `moves` moves from `start`, by default the `mwr` rule's.
+
+    The search ends early if it reaches a simple lower bound, which is the result's `bound`.
+    The same arguments always give the same schedule, and more moves never give a longer one.
+    """
+    moves = default_moves(instance) if moves is None else moves
+    _require_whole("moves", moves, MAX_MOVES)
+    _require_whole("seed", seed, 2**63 - 1)
+    machines, durations, offsets = instance.machines, instance.durations, instance.offsets
+    size = len(durations)
+    order = _first_order(instance, start)
+    best_order = order.copy()
+    early, late = np.zeros((2, size + 1), NODE)
+    link_jobs(early, late, durations, offsets)
+    load(early, late, order, machines)
+
+    bound = lower_bound(machines, durations, offsets)
+    makespan = early["reach"].max()
+    state = np.array([(seed, bound, TENURE, SPREAD, PATIENCE, KICK, 0, makespan, 0)], STATE)
+    memory = np.zeros(2 ** min((32 * size).bit_length(), 18), np.int64)
+    offered = np.empty(4 * size, MOVE)
+    stride = 1 + default_moves(instance) // 30  # Compiled code does not see Ctrl-C.
+    for done in range(0, moves, stride):
+        stop = min(done + stride, int(moves))
+        search(early, late, order, best_order, memory, offered, machines, offsets, state, stop)
+        if state["best"][0] <= bound:
+            break
+    load(early, late, best_order, machines)
+    return Schedule(instance, early["reach"][:size] - durations, bound=bound)
