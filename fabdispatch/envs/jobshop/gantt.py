@@ -35,7 +35,7 @@ _MAX_ROWS = 40  # More machines than this share the same height.
 _MAX_OUTLINED = 5_000  # Beyond this, outlines hide the bars and vector files grow to megabytes.
 # Hues a golden angle apart keep jobs with nearby numbers distinct.
 _COLOURS = hsv_to_rgb(
-    [((0.58 + 0.382 * n) % 1, (0.6, 0.35, 0.8)[n % 3], (0.95, 0.8)[n % 2]) for n in range(60)]
+    [((0.58 + 0.382 * n) % 1, (0.45, 0.25, 0.6)[n % 3], (1.0, 0.85)[n % 2]) for n in range(60)]
 )
 
 
