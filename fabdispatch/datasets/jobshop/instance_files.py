@@ -1,15 +1,43 @@
 """Read a file of job shops in whichever layout it has, and write the OR-Library's."""
 
+import re
+import unicodedata
 from pathlib import Path
 
 from fabdispatch.datasets.jobshop.instance import Instance
-from fabdispatch.datasets.jobshop.limits import MAX_MEGABYTES
+from fabdispatch.datasets.jobshop.json_layouts import read_json
+from fabdispatch.datasets.jobshop.limits import MAX_LINES, MAX_MEGABYTES
+from fabdispatch.datasets.jobshop.planner_table import (
+    find_layout,
+    missing_column,
+    read_planner_table,
+)
 from fabdispatch.datasets.jobshop.text_layouts import read_numbers
+from fabdispatch.errors import InputError
 from fabdispatch.files import PathLike, read_text, replacing
 
 
 def read_instances(path: Path) -> list[Instance]:
-    return read_numbers(path, read_text(path, MAX_MEGABYTES).split("\n"))
+    """The instances in a file. Its content decides the layout, whatever it is called."""
+    try:
+        text = read_text(path, MAX_MEGABYTES)
+    except OSError as fault:
+        raise InputError(f"{path}: cannot be read ({fault.strerror})") from None
+    if re.match(r"\s*(\{\s*[\"}]|\[\s*[{\[\]])", text):
+        return read_json(path, text)
+    if text.count("\n") > MAX_LINES:
+        raise InputError(f"{path}: longer than the limit of {MAX_LINES:,} lines")
+    # An accent can be stored in two ways, and names must match whichever was used.
+    lines = unicodedata.normalize("NFC", text).split("\n")
+    layout = find_layout(lines)
+    if layout and not layout.missing:
+        return [read_planner_table(path, lines, layout)]
+    try:
+        return read_numbers(path, lines)
+    except InputError:
+        if layout:
+            raise missing_column(path, layout) from None
+        raise
 
 
 def write_instance(instance: Instance, path: PathLike) -> None:

@@ -1,5 +1,6 @@
-"""Checks that readers and generators share, made where the place of a fault is still known."""
+"""What the readers and generators share: size limits, checks on values, the order of names."""
 
+import re
 from numbers import Integral
 
 from fabdispatch.datasets.jobshop.instance import (
@@ -28,6 +29,11 @@ def check_size(jobs: int, machines: int, where: str = "", full: bool = False) ->
         fault = f"{jobs}x{machines} is more than the limit of {MAX_OPERATIONS:,} operations"
         raise InputError(prefix + fault)
     return jobs, machines
+
+
+def natural_order(name: str) -> str:
+    """A sort key that puts M2 before M10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold())
 
 
 def duration_fault(value: float) -> str | None:

@@ -3,7 +3,10 @@
 Readers are imported on first use, so that a built-in name does not wait for them.
 """
 
-import os
+# Path's own methods raise for an overlong name or an unknown user; these functions do not.
+# ruff: noqa: PTH111, PTH112, PTH113
+from os import PathLike
+from os.path import expanduser, isdir, isfile
 from pathlib import Path
 
 from fabdispatch.datasets.jobshop.built_in import TAILLARD, built_in
@@ -14,14 +17,9 @@ Source = Instance | str | Path
 
 
 def _path(source: object) -> Path:
-    if not isinstance(source, str | os.PathLike) or not str(source).strip():
+    if not isinstance(source, str | PathLike) or not str(source).strip():
         raise InputError(f"expected an instance, a built-in name or a file, got {source!r:.60}")
-    return Path(os.path.expanduser(source))  # noqa: PTH111 (Path's raises for an unknown user.)
-
-
-def _is(kind: str, path: Path) -> bool:
-    """Unlike Path's methods, these do not raise for a name that is too long to be a file's."""
-    return {"file": os.path.isfile, "folder": os.path.isdir}[kind](path)
+    return Path(expanduser(source))
 
 
 def load_instances(source: Source) -> list[Instance]:
@@ -36,15 +34,16 @@ def load_instances(source: Source) -> list[Instance]:
     from fabdispatch.datasets.jobshop.instance_files import read_instances
 
     path = _path(source)
-    if _is("file", path):
+    if isfile(path):
         return read_instances(path)
-    if _is("folder", path):
+    if isdir(path):
         raise InputError(f"{path} is a folder; name a file in it, or use it as a suite")
     if path.name.casefold() in TAILLARD and len(path.parts) == 1 and isinstance(source, Path):
         return [built_in(path.name.casefold())]
     file, _, name = str(path).rpartition(":")
-    if not _is("file", Path(file)):
-        raise InputError(f"{source}: no such file, nor a built-in instance (ta01 to ta80)")
+    if not isfile(Path(file)):
+        built_ins = "the built-in instances are ta01 to ta80, and their suite is taillard"
+        raise InputError(f"{source}: no such file or folder; {built_ins}")
     instances = read_instances(Path(file))
     if picked := [one for one in instances if one.name.casefold() == name.casefold()]:
         return picked
@@ -63,15 +62,11 @@ def load_instance(source: Source) -> Instance:
 
 def load_suite(source: Source) -> list[Instance]:
     """The instances of "taillard", of a folder, or of anything that `load_instances` takes."""
-    if isinstance(source, Instance):
-        return [source]
-    if isinstance(source, str) and source.strip().casefold() in TAILLARD:
-        return load_instances(source)
     word = source.strip().casefold() if isinstance(source, str) else None
-    if word != "taillard" and _is("folder", folder := _path(source)):
-        from fabdispatch.datasets.jobshop.suites import read_folder
-
-        return read_folder(folder)
     if word == "taillard":
         return [built_in(name) for name in TAILLARD]
-    return load_instances(source)
+    if isinstance(source, Instance) or word in TAILLARD or not isdir(folder := _path(source)):
+        return load_instances(source)
+    from fabdispatch.datasets.jobshop.suites import read_folder
+
+    return read_folder(folder)

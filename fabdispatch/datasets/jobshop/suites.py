@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.instance_files import read_instances
+from fabdispatch.datasets.jobshop.limits import natural_order
 from fabdispatch.datasets.tables import Row, read_table
 from fabdispatch.errors import InputError
 
@@ -44,20 +45,13 @@ def read_folder(folder: Path) -> list[Instance]:
             names = (name, file.name, file.stem) if len(instances) == 1 else (name,)
             row = next((rows[key] for key in map(str.casefold, names) if key in rows), None)
             suite.append(_with_bounds(instance, row) if row else instance)
-    if bounds and rows and all(instance.best_known is None for instance in suite):
-        headings = {heading.casefold() for heading in next(iter(rows.values())).table.header.names}
-        if headings.isdisjoint(BEST_KNOWN + LOWER_BOUND):
-            raise InputError(f"{bounds}: needs a column upper_bound or lower_bound")
     return suite
 
 
 def _instance_files(folder: Path) -> list[Path]:
-    def order(path: Path) -> list[str]:  # Puts shop2 before shop10.
-        return [re.sub(r"\d+", lambda run: run[0].zfill(20), path.name.casefold()), path.name]
-
     return [
         path
-        for path in sorted(folder.iterdir(), key=order)
+        for path in sorted(folder.iterdir(), key=lambda path: (natural_order(path.name), path.name))
         if not (path.is_dir() or path.name.casefold() == BOUNDS)
         and not NOT_AN_INSTANCE.fullmatch(path.name)
     ]
@@ -69,10 +63,20 @@ def _bounds_file(folder: Path) -> Path | None:
 
 def _bounds_rows(path: Path) -> dict[str, Row]:
     rows: dict[str, Row] = {}
-    for row in read_table(path, ["name"]):
-        first = rows.setdefault(row.text("name").casefold(), row)
+    try:
+        table = read_table(path, [key := "name"])
+    except InputError as fault:
+        try:
+            table = read_table(path, [key := "instance"])
+        except InputError:
+            raise fault from None
+    if {name.casefold() for name in table.header.names}.isdisjoint(BEST_KNOWN + LOWER_BOUND):
+        where = f"{path}, line {table.header.line}"
+        raise InputError(f"{where}: needs a column upper_bound or lower_bound")
+    for row in table:
+        first = rows.setdefault(row.text(key).casefold(), row)
         if first.cells != row.cells:
-            raise row.error("name", f"line {first.line} has other figures for {row.text('name')}")
+            raise row.error(key, f"line {first.line} has other figures for {row.text(key)}")
     return rows
 
 
