@@ -22,14 +22,19 @@ def _imports_checksum(namespace: dict[str, Any]) -> int:
     return zlib.crc32(b"".join(Path(inspect.getfile(sys.modules[n])).read_bytes() for n in ours))
 
 
-def compiled(function: Callable[..., Any]) -> Any:
+def compiled(function: Callable[..., Any], **options: Any) -> Any:
     # Numba notices edits to the function's own file only, and would go on running an old rule
     # after an upgrade. It names its cache after the function, so the name carries the rest.
     function.__qualname__ += f"_{_imports_checksum(function.__globals__):x}"
     try:
-        return numba.njit(cache=True, error_model="numpy")(function)
+        return numba.njit(cache=True, error_model="numpy", **options)(function)
     except RuntimeError:  # Neither the install nor the user's cache folder is writable.
-        return numba.njit(error_model="numpy")(function)
+        return numba.njit(error_model="numpy", **options)(function)
+
+
+def in_place(function: Callable[..., Any]) -> Any:
+    """As `compiled`, for code that makes no arrays, and so need not count references to them."""
+    return compiled(function, _nrt=False)
 
 
 def direct(function: Any, *examples: Any) -> Any:

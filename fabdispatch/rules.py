@@ -1,7 +1,7 @@
 """Dispatching rules. The highest score wins, and ties go to the lot that arrived first.
 
-Each is one expression that holds for a whole table and for a single row, because the fab
-engine compiles these same functions and calls them row by row.
+Each is one expression that holds for a whole table and for a single row, because the
+engines compile these same functions and call them row by row.
 """
 
 from collections.abc import Sequence
@@ -74,6 +74,37 @@ def random(d: Decision) -> Any:
     return -np.abs(d.position + 0.5 - d.draw * d.size)
 
 
+def lpt(d: Decision) -> Any:
+    """Longest process time."""
+    return d.process_time
+
+
+def mwr(d: Decision) -> Any:
+    """Most work remaining, this operation included."""
+    return d.remaining_work
+
+
+def mor(d: Decision) -> Any:
+    """Most operations remaining."""
+    return d.remaining_operations
+
+
+def fifo_mwr(d: Decision) -> Any:
+    """The job that has been ready longest, then most work remaining, which is at most 1."""
+    return 2 * d.first_come + d.remaining_work
+
+
+lwr = srpt  # Least work remaining, as job shops call it.
+
+JOBSHOP_RULES: dict[str, Policy] = {
+    "spt": spt,
+    "lpt": lpt,
+    "lwr": lwr,
+    "mwr": mwr,
+    "mor": mor,
+    "fifo-mwr": fifo_mwr,
+    "random": random,
+}
 FAB_RULES: dict[str, Policy] = {
     rule.__name__: rule for rule in (fifo, spt, srpt, edd, cr, slack, setup, priority, atcs, random)
 }

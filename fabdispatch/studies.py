@@ -1,11 +1,12 @@
 """Whole jobs that join the other parts: comparing named policies, and the demo."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fabdispatch.agents.policies import PolicySource, load_policies
+from fabdispatch.agents.policies import load_policies
+from fabdispatch.agents.policy_sources import PolicySources
 from fabdispatch.datasets.fab_files import FabSource, load_fab
 from fabdispatch.envs.fab.episode import Episode
 from fabdispatch.envs.fab.layout import Layout
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 def evaluate(
     fab: FabSource = "default",
-    policies: PolicySource | Iterable[PolicySource] | Mapping[str, PolicySource] = "model",
+    policies: PolicySources = "model",
     *,
     days: float = 30,
     warmup: float | None = None,

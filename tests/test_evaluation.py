@@ -3,7 +3,8 @@ import json
 import pytest
 
 from fabdispatch import InputError, evaluate, rules
-from fabdispatch.evaluation.statistics import FIGURES, compare, estimate, paired
+from fabdispatch.evaluation.estimates import estimate, paired
+from fabdispatch.evaluation.statistics import FIGURES, compare
 
 
 def one_tool(releases, time=60, name="lot"):

@@ -13,7 +13,8 @@ import numpy as np
 from fabdispatch.agents.expert import Expert
 from fabdispatch.agents.imitation import Training, train
 from fabdispatch.agents.networks import NETWORKS
-from fabdispatch.agents.policies import PolicySource, label_of, load_policy
+from fabdispatch.agents.policies import load_policy
+from fabdispatch.agents.policy_sources import PolicySource, label_of
 from fabdispatch.agents.recording import record_episodes
 from fabdispatch.datasets.fab_files import FabSource, load_fab
 from fabdispatch.datasets.log import Log, offsets_of

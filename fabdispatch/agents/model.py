@@ -13,7 +13,7 @@ from torch import Tensor
 
 from fabdispatch.agents.calibration import Calibration
 from fabdispatch.agents.encoder import check_plan, status_numbers
-from fabdispatch.agents.inputs import Binding
+from fabdispatch.agents.inputs import Binding, gather
 from fabdispatch.agents.networks import NETWORKS, Ragged
 from fabdispatch.agents.relative import Plan, encode, width_of
 from fabdispatch.agents.single import SingleScorer
@@ -39,9 +39,14 @@ class Model:
         self.network = NETWORKS[kind](self.width, int(plan.slots.max(initial=0)) + 1)
         self.calibration = Calibration()
         self.reading: dict[str, Any] | None = None  # How a user's table was read.
-        self.about: dict[str, Any] = {}  # Where it came from; nothing depends on it.
+        self.about: dict[str, Any] = {}  # Where it came from.
         self._binding: Binding | None = None
         self._single: SingleScorer | None = None
+
+    @property
+    def candidates(self) -> str | None:
+        """The job-shop candidate set that it was trained on, if any."""
+        return self.about.get("log", {}).get("candidates")
 
     def bind(self, source: Schema) -> Binding:
         if self._binding is None or self._binding.source is not source:
@@ -79,6 +84,15 @@ class Model:
         batches = _batches(log, np.arange(len(log)) if decisions is None else decisions)
         scores = [self.forward(*binding.rows(log, batch))[0].cpu().numpy() for batch in batches]
         return np.concatenate(scores)
+
+    @torch.no_grad()
+    def logits(
+        self, schema: Schema, status: np.ndarray, rows: np.ndarray, offsets: np.ndarray
+    ) -> np.ndarray:
+        """Calibrated scores of ragged decisions that are in no log, such as episodes in lockstep."""
+        binding, decisions = self.bind(schema), np.arange(len(status))
+        inputs = gather(status, rows, offsets, decisions, binding.places, binding.codes)
+        return self.calibration.sharpness * self.forward(*inputs)[0].cpu().numpy()
 
     def probabilities(self, log: Log, scores: np.ndarray | None = None) -> np.ndarray:
         """For each row of a log, the calibrated chance that it is the one chosen."""

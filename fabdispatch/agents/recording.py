@@ -1,22 +1,19 @@
 """Record a policy's decisions on a fab into a log."""
 
 import math
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from fabdispatch.agents.expert import Expert
-from fabdispatch.agents.policies import PolicySource, label_of, load_policy
+from fabdispatch.agents.logbook import Recording, to_log, write_log
+from fabdispatch.agents.policies import load_policy
+from fabdispatch.agents.policy_sources import PolicySource, label_of
 from fabdispatch.datasets.fab_files import FabSource, load_fab
-from fabdispatch.datasets.log import Log, offsets_of
-from fabdispatch.datasets.log_files import LogWriter
+from fabdispatch.datasets.log import Log
 from fabdispatch.datasets.times import DAY, HOUR
-from fabdispatch.decision import Policy, Schema, choose
+from fabdispatch.decision import Policy, choose
 from fabdispatch.envs.fab.episode import Episode
 from fabdispatch.envs.fab.layout import Layout
 from fabdispatch.errors import InputError, require_within, unknown
@@ -28,30 +25,6 @@ from fabdispatch.parallel import in_order
 MAX_EPISODE_DECISIONS = 25_000
 MAX_EPISODE_ROWS = 1_000_000
 _WAVE = 256  # Episodes handed out at once.
-
-
-@dataclass(frozen=True)
-class Recording:
-    path: Path
-    decisions: int
-    episodes: int
-    overrides: dict[str, int]  # How many of the rule's choices each one changed.
-
-    @property
-    def override_rate(self) -> float:
-        return sum(self.overrides.values()) / self.decisions
-
-    def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"path": str(self.path), "override_rate": self.override_rate}
-
-    def __str__(self) -> str:
-        return "\n".join(
-            [
-                f"Recorded {self.decisions:,} decisions in {self.path} (episodes: {self.episodes})",
-                f"Overridden: {self.override_rate:.1%}",
-                *(f"  {name}: {n / self.decisions:.1%}" for name, n in self.overrides.items()),
-            ]
-        )
 
 
 def record(
@@ -75,8 +48,7 @@ def record(
     """
     require_within("decisions", decisions, 1, 10**9)
     training_seed(seed, 0)
-    if prepare_output(out, fab, policy).suffix.lower() in (".csv", ".tsv"):
-        raise InputError(f"{out}: a log is a Parquet file; name it *.parquet")
+    prepare_output(out, fab, policy)
     episode = Episode.of(Layout(load_fab(fab)), days, warmup, control=control)
     expert = Expert.of(load_policy(policy, episode.layout.fab))
     features = features or expert.features
@@ -84,21 +56,8 @@ def record(
         raise InputError(unknown("feature set", features, episode.layout.schemas))
     source = {"fab": episode.layout.fab.name, "policy": label_of(policy), "seed": seed}
     source |= {"days": episode.days, "warmup": episode.warmup, "control": episode.control}
-
-    writer, counts, episodes = LogWriter(out), Counter[str](), 0
-    try:
-        with tqdm(total=decisions, desc="record", unit=" decisions", disable=not progress) as bar:
-            for log in record_episodes(episode, expert, features, decisions, seed, workers):
-                writer.write(replace(log, source=source))
-                counts.update(log.overrides[code] for code in log.override[log.overridden])
-                episodes += 1
-                bar.update(len(log))
-    except BaseException as error:
-        if kept := writer.finish(complete=False):
-            error.add_note(f"The {writer.decisions:,} decisions so far are in {kept}.")
-        raise
-    writer.finish()
-    return Recording(writer.path, decisions, episodes, dict(counts.most_common()))
+    logs = record_episodes(episode, expert, features, decisions, seed, workers)
+    return write_log(out, logs, decisions, source, progress)
 
 
 def record_episodes(
@@ -151,25 +110,9 @@ def _record_episode(
             decision = simulation.decision()
             verdict = expert.decide(decision)
             table = decision.candidates[:, : len(schema.candidates)].astype(np.float32)
-            made.append((decision.status, table, *verdict, simulation.floor.now / HOUR))
+            made.append((decision.status, table, *verdict, seed, simulation.floor.now / HOUR))
             rows += decision.size
             simulation.start(choose(driver, decision) if driver else verdict.choice)
     except BaseException as caught:
         error = caught
-    return _to_log(schema, made, expert.override_names, seed), error
-
-
-def _to_log(schema: Schema, made: list[tuple[Any, ...]], names: tuple[str, ...], seed: int) -> Log:
-    status, tables, usual, chosen, overrides, times = zip(*made, strict=True) if made else [()] * 6
-    return Log(
-        schema,
-        status=np.array([values[: len(schema.status)] for values in status], np.float32),
-        candidates=np.concatenate(tables) if made else np.empty((0, 0), np.float32),
-        offsets=offsets_of(np.array([len(table) for table in tables])),
-        chosen=np.array(chosen),
-        rule_choice=np.array(usual),
-        override=np.array([names.index(name) for name in overrides]),
-        overrides=names,
-        episode=np.full(len(made), seed),
-        time=np.array(times),
-    )
+    return to_log(schema, made, expert.override_names), error

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from fabdispatch import __version__
-from fabdispatch.cli import fab, learning, minari, reproduce
+from fabdispatch.cli import fab, jobshop, learning, minari, reproduce
 from fabdispatch.errors import InputError
 
 
@@ -40,6 +40,7 @@ def _stop(error: BaseException, message: str, status: int) -> None:
         fab.record,
         fab.evaluate,
         fab.fab,
+        jobshop.solve,
         learning.train,
         learning.predict,
         learning.dagger,
@@ -51,7 +52,7 @@ def _stop(error: BaseException, message: str, status: int) -> None:
 )
 @click.version_option(__version__)
 def commands() -> None:
-    """Simulate a fab, record an expert, learn from the log, and compare policies."""
+    """Simulate a fab or a job shop, record an expert, learn from the log, and compare policies."""
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""Commands that run a fab."""
+"""Commands that run a fab and, with --jobshop, job shops."""
 
 from importlib.resources import files
 from typing import Any
@@ -22,42 +22,54 @@ def demo(**arguments: Any) -> None:
 
 @click.command()
 @options.fab
-@click.option("--policy", default="expert", help=options.POLICIES)
+@click.option("--jobshop", metavar="10x10", help="Record on random job shops of this size instead.")
+@click.option("--policy", help=f"{options.EITHER}  [default: expert, or cpsat]")
 @click.option("--decisions", default=100_000, help="How many real choices to record.")
 @click.option("--out", required=True, metavar="LOG", help="The Parquet file to write.")
 @click.option("--features", help="full or paper.  [default: paper for paper-expert, else full]")
 @click.option("--days", default=365.0, help="The longest that an episode may run.")
 @options.warmup
 @options.control
+@options.generator
+@options.candidates
+@options.seconds
+@options.moves
 @options.seed
 @options.workers
 @options.as_json
 def record(**arguments: Any) -> None:
     """Write a policy's decisions to a log."""
-    options.call("record", **arguments)
+    options.call_for_shop("record", **arguments)
 
 
 @click.command()
 @options.fab
 @click.option(
+    "--jobshop", metavar="SUITE", help="taillard, a folder, a file, or a size such as 15x15."
+)
+@click.option(
     "--policy",
     "policies",
     multiple=True,
-    default=["model"],
-    help=f"{options.POLICIES} Repeat it to compare; the first is the baseline.",
+    help=f"{options.EITHER} Repeat it to compare with the first.  [default: model, or mwr]",
 )
 @click.option("--days", default=30.0, help="Days measured, after the warm-up.")
 @options.warmup
 @click.option("--replications", default=20, help="Seeds to run each policy on.")
 @click.option("--empty", is_flag=True, help="Start without the model's initial lots.")
 @options.control
+@options.generator
+@options.candidates
+@options.samples
+@options.seconds
+@options.moves
 @click.option("--report", metavar="HTML", help="Also write a page with plots.")
 @click.option("--seed", type=int, help="The first seed.  [default: the first test seed]")
 @options.workers
 @options.as_json
 def evaluate(**arguments: Any) -> None:
-    """Compare policies on the same seeds."""
-    options.call("evaluate", **arguments)
+    """Compare policies on the same seeds, or the same job shops."""
+    options.call_for_shop("evaluate", **arguments)
 
 
 @click.command()

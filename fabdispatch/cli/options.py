@@ -9,13 +9,20 @@ from contextlib import contextmanager
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 import fabdispatch
+from fabdispatch.errors import InputError
 
 POLICIES = (
     "A rule (fifo, spt, srpt, edd, cr, slack, setup, priority, atcs, random), model, expert, "
     "paper-expert, a model file, or package.module:function."
 )
+JOBSHOP_POLICIES = (
+    "A rule (spt, lpt, lwr, mwr, mor, fifo-mwr, random), cpsat, tabu, a model file, or "
+    "package.module:function."
+)
+EITHER = f"{POLICIES} For job shops: spt, lpt, lwr, mwr, mor, fifo-mwr, random, cpsat, tabu."
 
 fab = click.option(
     "--fab", default="default", help="default, minifab, a TOML file or an SMT2020 folder."
@@ -31,6 +38,36 @@ control = click.option(
     callback=lambda context, option, groups: groups or None,
     help="Let the policy decide at this tool group only; may be repeated.",
 )
+
+
+candidates = click.option(
+    "--candidates",
+    help="Job shops: active, non-delay or all.  [default: non-delay for a rule, a model's own, else active]",
+)
+samples = click.option(
+    "--samples", default=1, help="Job shops: take the best of this many schedules."
+)
+seconds = click.option("--seconds", type=float, help="Job shops: cpsat's limit for each instance.")
+moves = click.option("--moves", type=int, help="Job shops: tabu's budget.  [default: by size]")
+generator = click.option(
+    "--generator", default="taillard", help="Job shops: taillard, uniform or dmu."
+)
+
+
+def call_for_shop(function: str, as_json: bool, **arguments: Any) -> None:
+    """Call the fab's function or, given --jobshop, its twin. Each has its own defaults."""
+    context = click.get_current_context()
+    given = {
+        name: value
+        for name, value in arguments.items()
+        if context.get_parameter_source(name) is not ParameterSource.DEFAULT
+    }
+    function += "_jobshop" if "jobshop" in given else ""
+    for name in given.keys() - inspect.signature(getattr(fabdispatch, function)).parameters.keys():
+        raise InputError(
+            f"--{name} {'is for fabs, not' if 'jobshop' in given else 'needs'} --jobshop"
+        )
+    call(function, as_json, **given)
 
 
 @contextmanager

@@ -11,8 +11,9 @@ from tqdm import tqdm
 
 from fabdispatch.decision import Policy
 from fabdispatch.envs.fab.episode import Episode
+from fabdispatch.evaluation.estimates import spell
 from fabdispatch.evaluation.replication import Run, replicate
-from fabdispatch.evaluation.statistics import Estimate, summarise
+from fabdispatch.evaluation.statistics import summarise
 from fabdispatch.parallel import in_order, worker_count
 
 Table = list[list[str]]  # The first row is the header.
@@ -30,19 +31,6 @@ HEADINGS = {
     "wip": ("WIP", 1, 1),
     "queue_time_violations": ("violations", 1, 1),
 }
-
-
-def spell(value: Estimate, factor: float = 1, decimals: int = 1, sign: str = "") -> str:
-    if value["mean"] is None:
-        return "-"
-    # Small figures get more decimals, so that they do not all read as zero.
-    size = max(abs(value["mean"]), abs(value["high"] or 0)) * factor
-    if size > 1e-9:
-        decimals = min(max(decimals, 1 - math.floor(math.log10(size))), 5)
-    text = f"{value['mean'] * factor:{sign}.{decimals}f}"
-    if value["high"] is None:
-        return text
-    return f"{text} ± {(value['high'] - value['mean']) * factor:.{decimals}f}"
 
 
 def table_of(label: str, rows: Mapping[str, Any], figures: Sequence[str], sign: str = "") -> Table:

@@ -8,9 +8,10 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from fabdispatch.envs.fab.render import COLOURS
-from fabdispatch.evaluation.comparison import HEADINGS, Comparison, spell, table_of
+from fabdispatch.evaluation.comparison import HEADINGS, Comparison, table_of
+from fabdispatch.evaluation.estimates import Estimate, spell
 from fabdispatch.evaluation.page import Page
-from fabdispatch.evaluation.statistics import LOT_FIGURES, Estimate
+from fabdispatch.evaluation.statistics import LOT_FIGURES
 from fabdispatch.files import PathLike
 
 _COST_PARTS = {

@@ -1,11 +1,11 @@
-"""Means with 95% intervals, paired differences, and what may be concluded from them."""
+"""What may be concluded from a fab's replications."""
 
 from collections.abc import Sequence
-from typing import Any, TypedDict
+from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
 
+from fabdispatch.evaluation.estimates import Estimate, above_zero, below_zero, estimate, paired
 from fabdispatch.evaluation.replication import Run
 
 LOT_FIGURES = [
@@ -21,39 +21,6 @@ FIGURES = [
     *LOT_FIGURES,
     *["wip", "queue_time_violations"],
 ]
-Values = Sequence[float | None]
-_ROUNDING = 1e-9
-
-
-class Estimate(TypedDict):
-    """A mean and its 95% interval. With one value there is no interval; with none, no mean."""
-
-    mean: float | None
-    low: float | None
-    high: float | None
-
-
-def estimate(values: Values) -> Estimate:
-    known = np.array([value for value in values if value is not None], dtype=float)
-    if len(known) < 2:
-        return Estimate(mean=float(known[0]) if len(known) else None, low=None, high=None)
-    half = stdtrit(len(known) - 1, 0.975) * known.std(ddof=1) / np.sqrt(len(known))
-    mean = known.mean()
-    return Estimate(mean=float(mean), low=float(mean - half), high=float(mean + half))
-
-
-def paired(values: Values, baseline: Values) -> Estimate:
-    """The mean of values less baseline, seed by seed."""
-    pairs = zip(values, baseline, strict=True)
-    return estimate([a - b for a, b in pairs if a is not None and b is not None])
-
-
-def above_zero(difference: Estimate) -> bool:
-    return difference["low"] is not None and difference["low"] > _ROUNDING
-
-
-def below_zero(difference: Estimate) -> bool:
-    return difference["high"] is not None and difference["high"] < -_ROUNDING
 
 
 def wip_keeps_growing(runs: Sequence[Run]) -> bool:

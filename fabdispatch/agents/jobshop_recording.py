@@ -1,0 +1,133 @@
+"""Record decisions on random job shops: a policy's own, or those that lead to a solver's schedule."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fabdispatch.agents.expert import Expert, Verdict
+from fabdispatch.agents.logbook import Recording, to_log, write_log
+from fabdispatch.agents.policy_sources import PolicySource, label_of
+from fabdispatch.agents.solvers import Solver
+from fabdispatch.datasets.jobshop.generators import generate, parse_size
+from fabdispatch.datasets.jobshop.schedule import Schedule
+from fabdispatch.datasets.log import Log
+from fabdispatch.envs.jobshop.columns import SCHEMA
+from fabdispatch.envs.jobshop.shops import Shop
+from fabdispatch.errors import InputError, require_within
+from fabdispatch.evaluation.seeds import training_seed
+from fabdispatch.files import PathLike, prepare_output
+from fabdispatch.parallel import in_order
+
+_WAVE = 64  # Tasks handed out at once.
+_BARREN = 100  # Instances without a real choice, after which we stop looking.
+
+
+class Teacher:
+    """Leads a shop to a schedule in which nothing starts later than in `target`.
+
+    It takes the machine's next operation in the target if that is a candidate. If not, the
+    candidate that finishes first fits in front of it. This shifts the target left until active.
+    """
+
+    def __init__(self, target: Schedule) -> None:
+        instance = self.instance = target.instance
+        order = np.lexsort((target.times + instance.durations, target.times))
+        self.rank = np.argsort(order)
+        self.to_come: dict[int, list[int]] = defaultdict(list)  # For each machine, last first.
+        for operation in order[::-1].tolist():
+            self.to_come[instance.machines[operation]].append(operation)
+
+    def choose(self, shop: Shop) -> int:
+        operations = shop.operations
+        row = int(self.rank[operations].argmin())
+        to_come = self.to_come[self.instance.machines[operations[row]]]
+        while shop.is_scheduled(to_come[-1]):
+            to_come.pop()
+        return row if to_come[-1] == operations[row] else int(shop.finishes.argmin())
+
+
+def record_jobshop(
+    out: PathLike,
+    jobshop: str = "10x10",
+    policy: PolicySource = "cpsat",
+    decisions: int = 100_000,
+    *,
+    generator: str = "taillard",
+    candidates: str | None = None,
+    seconds: float | None = None,
+    moves: int | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    progress: bool = False,
+) -> Recording:
+    """Write `decisions` real choices to `out`. Each instance, of size `jobshop`, is an episode."""
+    require_within("decisions", decisions, 1, 10**9)
+    prepare_output(out, policy)
+    solver, size = Solver.of(policy, candidates, 1, seconds, moves, seed), parse_size(jobshop)
+    generate(generator, *size, 0)  # So that a bad name or size fails now.
+    if solver.searches and solver.candidates == "non-delay":
+        raise InputError(f"{policy}'s schedules need active candidates, or all; not non-delay")
+    unproven: set[int] = set()
+
+    def logs() -> Iterator[Log]:
+        operations = size[0] * size[1]
+        each = max((400 if solver.searches else 20_000) // operations, 1)
+        wanted, begun = decisions, 0
+        while wanted:
+            # A choice for each operation is the most there can be, so little is solved in vain.
+            count = min(math.ceil(wanted / operations), each * _WAVE)
+            seeds = [training_seed(seed, begun + k) for k in range(count)]
+            tasks = [(solver, generator, size, seeds[k : k + each]) for k in range(0, count, each)]
+            begun += count
+            for log, doubtful, error in in_order(_record_instances, tasks, workers):
+                if len(log) and wanted:
+                    log = log.take(np.arange(min(len(log), wanted)))
+                    wanted -= len(log)
+                    unproven.update(doubtful & set(log.episode.tolist()))
+                    yield log
+                if error:
+                    raise error
+            if wanted == decisions and begun >= _BARREN:
+                raise InputError(
+                    f"{jobshop} job shops give no choice, so there is nothing to record"
+                )
+
+    source = {"jobshop": jobshop, "generator": generator, "candidates": solver.candidates}
+    recording = write_log(
+        out, logs(), decisions, source | {"policy": label_of(policy), "seed": seed}, progress
+    )
+    return replace(recording, unproven=len(unproven))
+
+
+def _record_instances(
+    solver: Solver, generator: str, size: tuple[int, int], seeds: list[int]
+) -> tuple[Log, set[int], BaseException | None]:
+    """An error is returned, not raised, so that the decisions before it are not lost."""
+    expert = None if solver.searches else Expert.of(solver.policy)
+    made: list[tuple[Any, ...]] = []
+    unproven, error = set(), None
+    try:
+        for seed in seeds:
+            shop = Shop(generate(generator, *size, seed), solver.candidates, seed % 2**62)
+            if not expert:
+                target = solver(shop.instances[0])
+                teacher = Teacher(target)
+                if solver.policy == "cpsat" and not target.optimal:
+                    unproven.add(seed)
+            while shop.size:
+                decision = shop.decision()
+                verdict = (
+                    expert.decide(decision)
+                    if expert
+                    else Verdict(row := teacher.choose(shop), row, "")
+                )
+                table = decision.candidates.astype(np.float32)
+                made.append((decision.status, table, *verdict, seed, shop.state["now"][0]))
+                shop.start(verdict.choice)
+    except BaseException as caught:
+        error = caught
+    return to_log(SCHEMA, made, expert.override_names if expert else ("",)), unproven, error

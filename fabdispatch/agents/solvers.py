@@ -1,0 +1,82 @@
+"""From a policy's name to something that schedules a job shop."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+from fabdispatch.agents.policy_sources import PolicySource, load_own_policy
+from fabdispatch.datasets.jobshop.instance import Instance
+from fabdispatch.datasets.jobshop.schedule import Schedule
+from fabdispatch.envs.jobshop.columns import SCHEMA
+from fabdispatch.envs.jobshop.dispatch import (
+    MAX_SAMPLES,
+    dispatch,
+    dispatch_in_lockstep,
+    sample_key,
+    usual_candidates,
+)
+from fabdispatch.envs.jobshop.shops import check_candidates
+from fabdispatch.errors import require_within
+from fabdispatch.evaluation.seeds import MAX_SEED
+from fabdispatch.rules import JOBSHOP_RULES
+
+SEARCHES = ("cpsat", "tabu")
+
+
+@dataclass(frozen=True)
+class Solver:
+    """`policy` is a policy, or the name of one of the `SEARCHES`."""
+
+    policy: Any
+    candidates: str
+    samples: int
+    seconds: float | None
+    moves: int | None
+    seed: int
+
+    @classmethod
+    def of(
+        cls,
+        source: PolicySource,
+        candidates: str | None = None,
+        samples: int = 1,
+        seconds: float | None = None,
+        moves: int | None = None,
+        seed: int = 0,
+    ) -> Self:
+        require_within("samples", samples, 1, MAX_SAMPLES)
+        require_within("seed", seed, 0, MAX_SEED)
+        policy: Any = source
+        if not callable(source):
+            name = source.lower().replace("_", "-") if isinstance(source, str) else ""
+            named: dict[str, Any] = {**JOBSHOP_RULES, **{search: search for search in SEARCHES}}
+            policy = named.get(name) or load_own_policy(source, named)
+        candidates = candidates or getattr(policy, "candidates", None) or usual_candidates(policy)
+        return cls(policy, check_candidates(candidates), int(samples), seconds, moves, int(seed))
+
+    @property
+    def searches(self) -> bool:
+        return isinstance(self.policy, str)
+
+    def __call__(self, instance: Instance) -> Schedule:
+        options = self.candidates, self.samples, self.seed
+        if self.searches:
+            return self._search(instance)
+        if hasattr(self.policy, "logits"):
+            return dispatch_in_lockstep(instance, partial(self.policy.logits, SCHEMA), *options)
+        return dispatch(instance, self.policy, *options)
+
+    def _search(self, instance: Instance) -> Schedule:
+        from fabdispatch.agents.cpsat import cpsat
+        from fabdispatch.agents.tabu import tabu
+
+        limit = {} if self.seconds is None else {"seconds": self.seconds}
+        search = (
+            partial(tabu, moves=self.moves) if self.policy == "tabu" else partial(cpsat, **limit)
+        )
+        found: list[Schedule] = []
+        for sample in range(self.samples):
+            found.append(search(instance, seed=sample_key(self.seed, sample) % 2**31))
+            if found[-1].optimal:
+                return found[-1]
+        return min(found, key=lambda schedule: schedule.makespan)

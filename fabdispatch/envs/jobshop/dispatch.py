@@ -1,0 +1,155 @@
+"""Schedule an instance by a policy: once greedily, or the best of several samples."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fabdispatch.chance import mix, uniform
+from fabdispatch.compiling import compiled, in_place, inlined
+from fabdispatch.datasets.jobshop.instance import Instance
+from fabdispatch.datasets.jobshop.schedule import Schedule
+from fabdispatch.decision import Policy, scores_of
+from fabdispatch.envs.jobshop import engine
+from fabdispatch.envs.jobshop.columns import describe
+from fabdispatch.envs.jobshop.shops import Shop, Shops
+from fabdispatch.errors import require_within
+from fabdispatch.rules import JOBSHOP_RULES
+
+# From the statuses, rows and offsets of many decisions to the rows' log-probabilities, up to a
+# constant for each decision.
+BatchScorer = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+
+MAX_SAMPLES = 100_000
+_LOCKSTEP = 256_000  # Operations in memory at once.
+# A rule's scores have no scale, so a sample's noise is this share of their range in the choice.
+_NOISE = 0.2
+_RULES = list(JOBSHOP_RULES.values())
+_spt, _lpt, _lwr, _mwr, _mor, _fifo_mwr, _random = map(inlined, _RULES)
+
+
+@inlined
+def _score(rule: int, row: Any) -> float:
+    if rule == 0:
+        return _spt(row)
+    if rule == 1:
+        return _lpt(row)
+    if rule == 2:
+        return _lwr(row)
+    if rule == 3:
+        return _mwr(row)
+    if rule == 4:
+        return _mor(row)
+    if rule == 5:
+        return _fifo_mwr(row)
+    return _random(row)
+
+
+@in_place
+def _pick(scores: np.ndarray, size: int, noise: float, relative: bool, key: int, done: int) -> int:
+    """The best row once Gumbel noise is added, which draws it from a softmax of the scores."""
+    if noise and relative:
+        high, low = -math.inf, math.inf
+        for row in range(size):
+            if math.isfinite(scores[row]):
+                high, low = max(high, scores[row]), min(low, scores[row])
+        noise *= high - low if high > low else 1.0
+    best, top = 0, -math.inf
+    for row in range(size):
+        score = scores[row]
+        if noise:
+            score -= noise * math.log(-math.log(uniform(key + 1, done * 2**20 + row)))
+        if score > top:
+            best, top = row, score
+    return best
+
+
+@in_place
+def _follow_rule(
+    operations: Any,
+    machines: Any,
+    queue: Any,
+    shops: Any,
+    scores: Any,
+    rule: int,
+    noise: float,
+    key: int,
+) -> int:
+    shop = shops[0]
+    while shop.size:
+        draw = uniform(key, shop.done)
+        for row in range(shop.size):
+            scores[row] = _score(rule, describe(operations, machines, queue, shop, row, draw))
+        engine.start(
+            operations, machines, queue, shop, _pick(scores, shop.size, noise, True, key, shop.done)
+        )
+    return shop.bound
+
+
+@compiled
+def _pick_each(scores: Any, offsets: Any, shops: Any, seed: int, first: int) -> np.ndarray:
+    rows = np.empty(len(shops), np.int64)
+    for k in range(len(shops)):
+        noise, key = 1.0 if first + k else 0.0, sample_key(seed, first + k)
+        rows[k] = _pick(scores[offsets[k] :], shops[k].size, noise, False, key, shops[k].done)
+    return rows
+
+
+@in_place
+def sample_key(seed: int, sample: int) -> int:
+    return np.int64(mix(seed, sample) >> np.uint64(2)) if sample else seed
+
+
+def usual_candidates(policy: Policy) -> str:
+    """Rules choose among non-delay candidates, as in the literature; others as the environment."""
+    return "non-delay" if any(policy is rule for rule in _RULES) else "active"
+
+
+def dispatch(
+    instance: Instance,
+    policy: Policy,
+    candidates: str | None = None,
+    samples: int = 1,
+    seed: int = 0,
+) -> Schedule:
+    """The best of `samples` schedules. The first is greedy, so more are never worse."""
+    require_within("samples", samples, 1, MAX_SAMPLES)
+    candidates = candidates or usual_candidates(policy)
+    rule = next((number for number, rule in enumerate(_RULES) if rule is policy), None)
+    scores = np.empty(instance.job_count)
+
+    def sample(number: int) -> Shop:
+        noise, key = (_NOISE, sample_key(seed, number)) if number else (0.0, seed)
+        shop = Shop(instance, candidates, key)
+        if rule is not None:
+            shop.size, shop.bound = 0, _follow_rule(*shop.arrays, scores, rule, noise, key)
+        while shop.size:
+            scores[: shop.size] = scores_of(policy, shop.decision())
+            shop.start(_pick(scores, shop.size, noise, True, key, shop.done))
+        return shop
+
+    return min(map(sample, range(samples)), key=lambda shop: shop.bound).schedule()
+
+
+def dispatch_in_lockstep(
+    instance: Instance, score: BatchScorer, candidates: str, samples: int = 1, seed: int = 0
+) -> Schedule:
+    """As `dispatch`, for a network: all samples go through it together, by its own probabilities."""
+    require_within("samples", samples, 1, MAX_SAMPLES)
+    operations = len(instance.machines)
+    at_once = max(_LOCKSTEP // operations, 1)
+
+    def best_from(first: int) -> Schedule:
+        count = min(at_once, samples - first)
+        shops = Shops(count, operations, instance.machine_count, candidates)
+        for k in range(count):
+            shops.load(k, instance)
+        while (sizes := shops.state["size"]).any():
+            offsets = np.concatenate([[0], np.cumsum(sizes)])
+            status, table = shops.tables(offsets[:-1], offsets[-1])
+            scores = score(status[sizes > 0], table, np.unique(offsets)).astype(float)
+            shops.start_all(_pick_each(scores, offsets, shops.state, seed, first))
+        return shops.schedule(int(shops.state["bound"].argmin()))
+
+    return min(map(best_from, range(0, samples, at_once)), key=lambda schedule: schedule.makespan)

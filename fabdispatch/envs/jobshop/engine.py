@@ -1,0 +1,190 @@
+"""The compiled job-shop engine, in integer time. It schedules one operation after another.
+
+Any number of shops lie side by side in four flat arrays, and every index is into the whole array.
+Each job's next operation waits in its machine's queue, in order of arrival, so the candidates
+are the head of one queue. With the candidate set `all`, every job waits in the first queue.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from fabdispatch.compiling import in_place
+
+CANDIDATE_SETS = ("active", "non-delay", "all")
+ACTIVE, NON_DELAY, ALL = range(3)
+_NEVER = 2**62
+
+
+def _record(integers: str, floats: str = "") -> np.dtype:
+    fields = [(name, "i8") for name in integers.split()] + [(name, "f8") for name in floats.split()]
+    return np.dtype(fields)
+
+
+# `work` and `left` are the job's work and operations from this one on; `pressure` is that work
+# weighted by how loaded its machines are.
+OPERATION = _record("machine duration job work left start", "pressure")
+# `load` is all its unscheduled work, and `queued` the part that is next in its job. `key` is the
+# earliest finish in its queue for active candidates, and otherwise the earliest start.
+MACHINE = _record("free load queued key first count")
+WAITING = _record("operation ready duration job")
+# The choice in hand is among `size` rows of the queue of `lane`. They are its first ones, but for
+# the last, which is at `last`. `bound` is a lower bound on the makespan, and ends up equal to it.
+SHOP = _record(
+    "mode first_machine machines operations done open_jobs bound lane size last now",
+    "per_duration per_work per_operation",
+)
+
+
+@in_place
+def _key(mode: int, free: int, entry: Any) -> int:
+    return max(free, entry.ready) + (entry.duration if mode == ACTIVE else 0)
+
+
+@in_place
+def _enqueue(operations: Any, machines: Any, queue: Any, shop: Any, index: int, ready: int) -> None:
+    operation = operations[index]
+    machines[operation.machine].queued += operation.duration
+    lane = machines[shop.first_machine if shop.mode == ALL else operation.machine]
+    place = lane.first + lane.count
+    while place > lane.first:
+        before = queue[place - 1]
+        if before.ready < ready or (before.ready == ready and before.job < operation.job):
+            break
+        queue[place] = before
+        place -= 1
+    entry = queue[place]
+    entry.operation, entry.ready = index, ready
+    entry.duration, entry.job = operation.duration, operation.job
+    lane.count += 1
+    lane.key = min(lane.key, _key(shop.mode, lane.free, entry))
+
+
+@in_place
+def _find_candidates(machines: Any, queue: Any, shop: Any) -> None:
+    shop.lane, key = shop.first_machine, machines[shop.first_machine].key
+    if shop.mode != ALL:
+        for index in range(shop.first_machine + 1, shop.first_machine + shop.machines):
+            if machines[index].key < key:
+                shop.lane, key = index, machines[index].key
+    lane, size = machines[shop.lane], 0
+    if shop.mode == ALL:
+        size = lane.count
+    elif shop.mode == NON_DELAY:
+        while size < lane.count and queue[lane.first + size].ready <= key:
+            size += 1
+    elif lane.count:  # Giffler and Thompson: what can finish first, and all that can start before.
+        found = False
+        while size < lane.count and max(lane.free, queue[lane.first + size].ready) < key:
+            found |= _key(ACTIVE, lane.free, queue[lane.first + size]) == key
+            size += 1
+        if not found:  # It takes no time, so it does not start before it finishes.
+            shop.size, shop.last = size + 1, lane.first + size
+            while _key(ACTIVE, lane.free, queue[shop.last]) != key:
+                shop.last += 1
+            return
+    shop.size, shop.last = size, lane.first + size - 1
+
+
+@in_place
+def place_of(machines: Any, shop: Any, row: int) -> int:
+    """Where a candidate stands in `queue`."""
+    return shop.last if row == shop.size - 1 else machines[shop.lane].first + row
+
+
+@in_place
+def _schedule(operations: Any, machines: Any, queue: Any, shop: Any, row: int) -> None:
+    lane, place = machines[shop.lane], place_of(machines, shop, row)
+    index = queue[place].operation
+    operation = operations[index]
+    machine = machines[operation.machine]
+    operation.start = max(machine.free, queue[place].ready)
+    machine.free = operation.start + operation.duration
+    machine.load -= operation.duration
+    machine.queued -= operation.duration
+    shop.bound = max(shop.bound, operation.start + operation.work, machine.free + machine.load)
+    shop.done += 1
+
+    lane.count -= 1
+    end = lane.first + lane.count
+    for later in range(place, end):
+        queue[later] = queue[later + 1]
+    key = _NEVER
+    for waiting in range(lane.first, end):
+        if queue[waiting].ready >= key:  # Those behind it are no sooner.
+            break
+        key = min(key, _key(shop.mode, lane.free, queue[waiting]))
+        if shop.mode != ACTIVE:
+            break
+    lane.key = key
+    if operation.left > 1:
+        _enqueue(operations, machines, queue, shop, index + 1, machine.free)
+    else:
+        shop.open_jobs -= 1
+
+
+@in_place
+def _settle(operations: Any, machines: Any, queue: Any, shop: Any) -> None:
+    """Make forced moves until there is a real choice, or nothing is left."""
+    _find_candidates(machines, queue, shop)
+    while shop.size == 1:
+        _schedule(operations, machines, queue, shop, 0)
+        _find_candidates(machines, queue, shop)
+    shop.now = _NEVER
+    for row in range(shop.size if shop.mode == ALL else min(shop.size, 1)):
+        entry = queue[place_of(machines, shop, row)]
+        free = machines[operations[entry.operation].machine].free
+        shop.now = min(shop.now, max(free, entry.ready))
+
+
+@in_place
+def start(operations: Any, machines: Any, queue: Any, shop: Any, row: int) -> None:
+    """Schedule a candidate at its earliest time, and go on to the next real choice."""
+    _schedule(operations, machines, queue, shop, row)
+    _settle(operations, machines, queue, shop)
+
+
+@in_place
+def load(
+    operations: Any,
+    machines: Any,
+    queue: Any,
+    shop: Any,
+    first: int,
+    needs: np.ndarray,
+    durations: np.ndarray,
+    offsets: np.ndarray,
+) -> None:
+    """Begin an instance, whose operations go from index `first`. The shop's machines are set."""
+    own = range(shop.first_machine, shop.first_machine + shop.machines)
+    for index in own:
+        machine = machines[index]
+        machine.free = machine.load = machine.queued = machine.count = 0
+        machine.key = _NEVER
+    for k in range(len(needs)):
+        machines[shop.first_machine + needs[k]].load += durations[k]
+        machines[shop.first_machine + needs[k]].count += 1
+    total, heaviest, place = 0, 0, first
+    for index in own:
+        machine = machines[index]
+        total, heaviest = total + machine.load, max(heaviest, machine.load)
+        machine.first, place = place, place + machine.count
+        machine.count = 0
+
+    longest = most = 0
+    for job in range(len(offsets) - 1):
+        work, pressure = 0, 0.0
+        for k in range(offsets[job + 1] - 1, offsets[job] - 1, -1):
+            operation = operations[first + k]
+            operation.machine, operation.duration = shop.first_machine + needs[k], durations[k]
+            work += durations[k]
+            pressure += durations[k] * (machines[operation.machine].load / max(heaviest, 1))
+            operation.job, operation.left, operation.start = job, offsets[job + 1] - k, -1
+            operation.work, operation.pressure = work, pressure
+        longest, most = max(longest, work), max(most, offsets[job + 1] - offsets[job])
+        _enqueue(operations, machines, queue, shop, first + offsets[job], 0)
+    shop.operations, shop.done, shop.open_jobs = len(needs), 0, len(offsets) - 1
+    shop.bound = max(longest, heaviest)
+    shop.per_duration = len(needs) / max(total, 1)
+    shop.per_work, shop.per_operation = 1 / max(longest, 1), 1 / most
+    _settle(operations, machines, queue, shop)

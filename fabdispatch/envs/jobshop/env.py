@@ -1,0 +1,108 @@
+"""`JobShopDispatch-v0`: the job-shop engine behind Gymnasium's interface."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fabdispatch.datasets.jobshop.instance import Instance
+from fabdispatch.datasets.jobshop.schedule import Schedule
+from fabdispatch.decision import Decision
+from fabdispatch.envs.base import DispatchEnv, Features, Observation, blank_decision
+from fabdispatch.envs.jobshop.columns import SCHEMA
+from fabdispatch.envs.jobshop.shops import Shop, check_candidates
+from fabdispatch.envs.jobshop.supply import Generator, Supply
+from fabdispatch.errors import InputError
+from fabdispatch.files import PathLike
+
+
+class Progress(NamedTuple):
+    """What a reward function sees, before and after a step."""
+
+    bound: int  # On the makespan. It is 0 before the first step, and the makespan after the last.
+    operations: int
+    finished: bool
+
+
+class JobShopDispatchEnv(DispatchEnv):
+    """A machine picks its next operation; one step is one real choice. See `docs/job-shops.md`."""
+
+    def __init__(
+        self,
+        instance: Instance | PathLike | None = None,
+        jobs: int | None = None,
+        machines: int | None = None,
+        generator: str | Generator = "taillard",
+        candidates: str = "active",
+        features: Features | None = None,
+        observation: str = "padded",
+        strict: bool = False,
+        reward: Callable[[Progress, Progress], float] | None = None,
+        render_mode: str | None = None,
+    ) -> None:
+        if not (features is None or callable(features)):
+            raise InputError("a job shop has one set of columns; features may only be a function")
+        self._supply = Supply(instance, jobs, machines, generator)
+        super().__init__(SCHEMA, self._supply.jobs, features, observation, strict, render_mode)
+        self.candidates = check_candidates(candidates)
+        self._reward = reward
+        self.shop: Any = None
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        super().reset(seed=seed)
+        instance = self._supply.draw(self.np_random)
+        # The seed only feeds `Decision.draw`, and must not use up the instances' stream.
+        self._seed = seed % 2**62 if seed is not None else getattr(self, "_seed", 0) + 2**32
+        self.shop = shop = Shop(instance, self.candidates, self._seed % 2**62)
+        self._paid = self._counted = self._masked_actions = 0
+        observation = self._observe(shop) if shop.size else self._blank(rows=1)
+        return observation, {"bound": shop.bound, "operations": shop.done, "masked_actions": 0}
+
+    def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        shop, row = self.shop, int(action)
+        if not 0 <= row < self._rows:
+            row = self._instead_of(row)
+        if shop.size:  # Otherwise the episode has no real choice, and takes this one step.
+            shop.start(row)
+        finished = not shop.size
+        observation = self._blank(rows=0) if finished else self._observe(shop)
+        reward = float(self._paid - shop.bound)
+        if self._reward:
+            before = Progress(self._paid, self._counted, False)
+            reward = float(self._reward(before, Progress(shop.bound, shop.done, finished)))
+        self._paid, self._counted = shop.bound, shop.done
+        info = {
+            "bound": shop.bound,
+            "operations": shop.done,
+            "masked_actions": self._masked_actions,
+        }
+        return observation, reward, finished, False, info
+
+    def _observe(self, shop: Shop) -> Observation:
+        if not self._usual:
+            return self._show(shop.decision())
+        observation = self._blank(shop.size)
+        shop.fill(observation["status"], observation["candidates"])
+        return observation
+
+    @property
+    def decision(self) -> Decision:
+        """The candidates on show, for a rule or a model. `shop.jobs` says whose they are."""
+        self._require_running()
+        return self.shop.decision() if self.shop.size else blank_decision(SCHEMA, rows=1)
+
+    @property
+    def schedule(self) -> Schedule:
+        """The schedule so far. An operation still to come starts at -1."""
+        if self.shop is None:
+            self._require_running()
+        return self.shop.schedule()
+
+    def render(self) -> np.ndarray | None:  # type: ignore[override]
+        if self.render_mode is None:
+            return None
+        from fabdispatch.envs.jobshop.gantt import gantt_image
+
+        return gantt_image(self.schedule)

@@ -1,0 +1,181 @@
+"""Job shops being scheduled, one or many in lockstep. They can be copied and pickled at any point."""
+
+from typing import Any
+
+import numpy as np
+
+from fabdispatch.chance import lottery
+from fabdispatch.compiling import direct, in_place
+from fabdispatch.datasets.jobshop.instance import Instance
+from fabdispatch.datasets.jobshop.schedule import Schedule
+from fabdispatch.decision import Decision
+from fabdispatch.envs.jobshop import engine
+from fabdispatch.envs.jobshop.columns import SCHEMA, write
+from fabdispatch.errors import InputError, unknown
+
+MAX_HELD = 20_000_000  # Operations, over all shops in lockstep: about 2 GB.
+_STATUS, _WIDTH = len(SCHEMA.status), len(SCHEMA.candidates)
+
+
+def check_candidates(name: str) -> str:
+    if name not in engine.CANDIDATE_SETS:
+        raise InputError(unknown("candidate set", name, engine.CANDIDATE_SETS))
+    return name
+
+
+@in_place
+def _load(
+    operations: Any, machines: Any, queue: Any, shops: Any, k: int, first: int, *instance: Any
+) -> None:
+    engine.load(operations, machines, queue, shops[k], first, *instance)
+
+
+@in_place
+def _start(
+    operations: Any, machines: Any, queue: Any, shops: Any, row: int
+) -> tuple[int, int, int]:
+    shop = shops[0]
+    engine.start(operations, machines, queue, shop, row)
+    return shop.size, shop.bound, shop.done
+
+
+@in_place
+def _fill(operations: Any, machines: Any, queue: Any, shops: Any, status: Any, table: Any) -> None:
+    write(operations, machines, queue, shops[0], status, table, 0)
+
+
+@in_place
+def _start_all(operations: Any, machines: Any, queue: Any, shops: Any, rows: Any) -> None:
+    for k in range(len(shops)):
+        if 0 <= rows[k] < shops[k].size:
+            engine.start(operations, machines, queue, shops[k], rows[k])
+
+
+@in_place
+def _fill_all(
+    operations: Any, machines: Any, queue: Any, shops: Any, status: Any, table: Any, at: Any
+) -> None:
+    for k in range(len(shops)):
+        if shops[k].size:
+            write(operations, machines, queue, shops[k], status[k], table, at[k])
+
+
+class Shops:
+    """Room for `count` shops, each of up to so many operations and machines."""
+
+    def __init__(self, count: int, operations: int, machines: int, candidates: str) -> None:
+        if count * max(operations, machines) > MAX_HELD:
+            raise InputError(f"{count:,} shops of this size exceed {MAX_HELD:,} operations in all")
+        self.candidates = check_candidates(candidates)
+        self.instances: list[Any] = [None] * count
+        self._room = operations, machines
+        self.arrays = (
+            np.zeros(count * operations, engine.OPERATION),
+            np.zeros(count * machines, engine.MACHINE),
+            np.zeros(count * operations, engine.WAITING),
+            np.zeros(count, engine.SHOP),
+        )
+        self.state["mode"] = engine.CANDIDATE_SETS.index(candidates)
+        self.state["first_machine"] = np.arange(count) * machines
+
+    @property
+    def state(self) -> np.ndarray:
+        return self.arrays[3]
+
+    def load(self, k: int, instance: Instance) -> None:
+        """Begin shop `k` anew, and run it to its first real choice."""
+        if len(instance.machines) > self._room[0] or instance.machine_count > self._room[1]:
+            raise InputError(
+                f"{instance.name} has more operations or machines than there is room for"
+            )
+        self.instances[k] = instance
+        self.state["machines"][k] = instance.machine_count
+        _load(
+            *self.arrays,
+            k,
+            k * self._room[0],
+            instance.machines,
+            instance.durations,
+            instance.offsets,
+        )
+
+    def start_all(self, rows: np.ndarray) -> None:
+        """Schedule a row in each shop. One that is not among its candidates leaves a shop alone."""
+        _start_all(*self.arrays, rows)
+
+    def tables(self, first_rows: np.ndarray, height: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each shop's status, and one table with its candidates from its first row on."""
+        status = np.zeros((len(first_rows), _STATUS), np.float32)
+        table = np.zeros((height, _WIDTH), np.float32)
+        _fill_all(*self.arrays, status, table, first_rows)
+        return status, table
+
+    def schedule(self, k: int = 0) -> Schedule:
+        """What shop `k` has scheduled so far. An operation still to come starts at -1."""
+        instance, first = self.instances[k], k * self._room[0]
+        times = self.arrays[0]["start"][first : first + len(instance.machines)].copy()
+        return Schedule(instance, times, self.candidates)
+
+
+class Shop(Shops):
+    """One job shop. While `size` is above zero, look at `decision` and `start` a row."""
+
+    def __init__(self, instance: Instance, candidates: str = "active", seed: int = 0) -> None:
+        super().__init__(1, len(instance.machines), instance.machine_count, candidates)
+        self.seed = seed  # Of the decisions' `draw`.
+        self.load(0, instance)
+        state = self.state[0]
+        self.size, self.bound, self.done = (
+            int(state["size"]),
+            int(state["bound"]),
+            int(state["done"]),
+        )
+
+    def start(self, row: int) -> None:
+        if not 0 <= row < self.size:
+            raise IndexError(f"row {row} is not one of the {self.size} candidates")
+        self.size, self.bound, self.done = _direct(_start, *self.arrays, row)(*self.arrays, row)
+
+    def fill(self, status: np.ndarray, table: np.ndarray) -> None:
+        """Write the choice in hand into zeroed float32 arrays, of at least `size` rows."""
+        _direct(_fill, *self.arrays, status, table)(*self.arrays, status, table)
+
+    def decision(self) -> Decision:
+        if not self.size:
+            raise RuntimeError("the schedule is finished")
+        status, table = np.zeros(_STATUS, np.float32), np.zeros((self.size, _WIDTH), np.float32)
+        self.fill(status, table)
+        return Decision(SCHEMA, status, table, lottery(self.seed, self.done))
+
+    def is_scheduled(self, operation: int) -> bool:
+        return self.arrays[0]["start"][operation] >= 0
+
+    def _candidates(self, field: str) -> np.ndarray:
+        state = self.state[0]
+        places = self.arrays[1]["first"][state["lane"]] + np.arange(self.size)
+        places[-1:] = state["last"]
+        return self.arrays[2][field][places]
+
+    @property
+    def jobs(self) -> np.ndarray:
+        """The job of each candidate."""
+        return self._candidates("job")
+
+    @property
+    def finishes(self) -> np.ndarray:
+        """When each candidate would finish."""
+        free = self.arrays[1]["free"][self.arrays[0]["machine"][self.operations]]
+        return np.maximum(free, self._candidates("ready")) + self._candidates("duration")
+
+    @property
+    def operations(self) -> np.ndarray:
+        """Each candidate's index among the instance's operations."""
+        return self._candidates("operation")
+
+
+_ENTRIES: dict[Any, Any] = {}
+
+
+def _direct(function: Any, *arguments: Any) -> Any:
+    """Looked up at first use, so that solving by a rule loads no code that it does not run."""
+    return _ENTRIES.get(function) or _ENTRIES.setdefault(function, direct(function, *arguments))
