@@ -13,7 +13,8 @@ from fabdispatch.errors import InputError
 # A machine, a duration and a place in an appended solution for each operation, and some to spare.
 MAX_NUMBERS = 4 * MAX_OPERATIONS
 
-COMMENT = re.compile(r"#|//|^\s*%")
+# A spreadsheet's #N/A or #DIV/0! is no comment: skipping it would shorten a job unnoticed.
+COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?](?!\w))|//|^\s*%")
 NAME = re.compile(r"\W*instance[\s:,;]+(\w[\w.-]*)\W*", re.IGNORECASE)
 LABEL = re.compile(
     r"\W*(?:(?:processing )?(?P<times>time|duration)s?|machines?(?: order| sequence)?)\W*",
@@ -79,7 +80,7 @@ def _numbers(cells: list[str], where: str, expected: bool) -> list[int] | None:
         return None
     cell = cells[wholes.index(None)]
     fault = f"{where}: expected a whole number of at most 18 digits, got {cell!r:.40}"
-    if NUMBER.fullmatch(cell) and not cell.isdecimal():
+    if NUMBER.fullmatch(cell) and ("." in cell or "," in cell):
         fault += f"; {SMALLER_UNIT}, and no thousands separator"
     raise InputError(fault)
 

@@ -16,6 +16,9 @@ from fabdispatch.datasets.jobshop.text_layouts import read_numbers
 from fabdispatch.errors import InputError
 from fabdispatch.files import PathLike, read_text, replacing
 
+JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[{\[\]])')
+JSON_REMARK = re.compile(r"^[ \t]*(//|#|```).*", re.MULTILINE)
+
 
 def read_instances(path: Path) -> list[Instance]:
     """The instances in a file. Its content decides the layout, whatever it is called."""
@@ -23,10 +26,10 @@ def read_instances(path: Path) -> list[Instance]:
         text = read_text(path, MAX_MEGABYTES)
     except OSError as fault:
         raise InputError(f"{path}: cannot be read ({fault.strerror})") from None
-    if re.match(r"\s*(\{\s*[\"}]|\[\s*[{\[\]])", text):
-        return read_json(path, text)
     if text.count("\n") > MAX_LINES:
         raise InputError(f"{path}: longer than the limit of {MAX_LINES:,} lines")
+    if JSON_START.match(bare := JSON_REMARK.sub("", text) if "{" in text else text):
+        return read_json(path, bare)
     # An accent can be stored in two ways, and names must match whichever was used.
     lines = unicodedata.normalize("NFC", text).split("\n")
     layout = find_layout(lines)

@@ -1,6 +1,7 @@
 """Job shops in JSON: job_shop_lib's two matrices, and ScheduleOpt's list of operations."""
 
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -56,7 +57,16 @@ def _instance(entry: Any, name: str, where: str) -> Instance:
     )
 
 
+def _unquoted(value: Any) -> Any:
+    """Converters from CSV leave numbers as text."""
+    quoted = isinstance(value, str) and re.fullmatch(r"\d{1,15}(\.\d+)?", value)
+    return float(value) if quoted else value
+
+
 def _whole(value: Any, where: str) -> int:
+    if type(value) is int and 0 <= value < 2**62:
+        return value
+    value = _unquoted(value)
     if type(value) not in (int, float) or not 0 <= value < 2**62 or value % 1:
         raise InputError(f"{where}: expected a whole number from 0 up, got {value!r:.40}")
     return int(value)
@@ -72,7 +82,7 @@ def _operation(machine: Any, duration: Any, where: str) -> tuple[int, int]:
         if len(machine) != 1:
             raise InputError(f"{where}: each operation needs exactly one machine, not a choice")
         machine = machine[0]
-    if type(duration) not in (int, float):
+    if type(duration := _unquoted(duration)) not in (int, float):
         raise InputError(f"{where}: expected a duration, got {duration!r:.40}")
     if fault := duration_fault(duration):
         raise InputError(f"{where}: {fault}")
@@ -108,10 +118,10 @@ def _from_rows(rows: Any, where: str) -> Jobs:
         except (KeyError, TypeError):
             raise InputError(f"{place}: needs {', '.join(FIELDS)}") from None
         steps = jobs.setdefault(_whole(job, place), {})
-        if _whole(step, place) in steps:
+        if (step := _whole(step, place)) in steps:
             fault = f"job {job} has operation {step} twice; give each operation one machine"
             raise InputError(f"{place}: {fault}")
-        steps[int(step)] = _operation(machine, duration, place)
+        steps[step] = _operation(machine, duration, place)
     first = min((min(steps) for steps in jobs.values()), default=0)
     for job, steps in jobs.items():
         if gaps := set(range(first, first + len(steps))) - steps.keys():

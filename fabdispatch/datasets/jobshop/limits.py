@@ -1,6 +1,7 @@
-"""What the readers and generators share: size limits, checks on values, the order of names."""
+"""What the readers and generators share: size limits, checks on values, matching names."""
 
 import re
+import unicodedata
 from numbers import Integral
 
 from fabdispatch.datasets.jobshop.instance import (
@@ -29,6 +30,11 @@ def check_size(jobs: int, machines: int, where: str = "", full: bool = False) ->
         fault = f"{jobs}x{machines} is more than the limit of {MAX_OPERATIONS:,} operations"
         raise InputError(prefix + fault)
     return jobs, machines
+
+
+def folded(name: str) -> str:
+    """What is left of a name without its case, spacing and choice of Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def natural_order(name: str) -> str:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fabdispatch.datasets.jobshop.instance import Instance
-from fabdispatch.datasets.jobshop.limits import check_size, duration_fault, natural_order
+from fabdispatch.datasets.jobshop.limits import check_size, duration_fault, folded, natural_order
 from fabdispatch.datasets.tables import MAX_TITLE_LINES, SEPARATORS, Header, Row, Table, records
 from fabdispatch.errors import InputError
 
@@ -69,7 +69,8 @@ def find_layout(lines: list[str]) -> Layout | None:
                 layout = _layout(Header(number, separator, tuple(map(str.strip, cells))))
                 if not layout.missing:
                     return layout
-                if len(layout.missing) == 1:
+                # "jobs, machines" captions the header of a benchmark file.
+                if len(layout.missing) == 1 and "jobs" not in map(_plain, cells):
                     near = near or layout
     return near
 
@@ -133,10 +134,7 @@ class _Cells:
 def _codes(texts: list[str], names: Iterable[str]) -> tuple[np.ndarray, tuple[str, ...]]:
     """Number the `names` in order. Those that differ only in case or spacing are one."""
     found: dict[str, tuple[int, str]] = {}
-    codes = {
-        name: found.setdefault(" ".join(name.casefold().split()), (len(found), name))[0]
-        for name in names
-    }
+    codes = {name: found.setdefault(folded(name), (len(found), name))[0] for name in names}
     return np.array([codes[text] for text in texts]), tuple(name for _, name in found.values())
 
 
@@ -155,7 +153,8 @@ def _row_order(cells: _Cells, columns: list[int], jobs: np.ndarray) -> np.ndarra
         heading, texts = _plain(cells.heading(column)), cells.texts(column)
         # "Op10" and "Step 2" count as numbers if all cells start with the same word.
         word = re.split(r"[\d+.,]|^-", texts[0], maxsplit=1)[0].casefold()
-        digits = [text.casefold().removeprefix(word) for text in texts] if word else texts
+        shared = word and all(text.casefold().startswith(word) for text in texts if text)
+        digits = [text.casefold().removeprefix(word) for text in texts] if shared else texts
         doubtful = heading.startswith(PERHAPS_STEPS) and not heading.endswith("sequence")
         if not any(texts) or (doubtful and not all(d[0].isdecimal() for d in digits if d)):
             continue

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.instance_files import read_instances
-from fabdispatch.datasets.jobshop.limits import natural_order
+from fabdispatch.datasets.jobshop.limits import folded, natural_order
 from fabdispatch.datasets.tables import Row, read_table
 from fabdispatch.errors import InputError
 
@@ -38,12 +38,12 @@ def read_folder(folder: Path) -> list[Instance]:
     for file in files:
         instances = read_instances(file)
         for instance in instances:
-            name = instance.name.casefold()
+            name = folded(instance.name)
             if homes.setdefault(name, file) != file:
                 fault = f"{homes[name]} and {file} both hold an instance named {instance.name}"
                 raise InputError(f"{fault}; rename or remove one")
             names = (name, file.name, file.stem) if len(instances) == 1 else (name,)
-            row = next((rows[key] for key in map(str.casefold, names) if key in rows), None)
+            row = next((rows[key] for key in map(folded, names) if key in rows), None)
             suite.append(_with_bounds(instance, row) if row else instance)
     return suite
 
@@ -74,7 +74,7 @@ def _bounds_rows(path: Path) -> dict[str, Row]:
         where = f"{path}, line {table.header.line}"
         raise InputError(f"{where}: needs a column upper_bound or lower_bound")
     for row in table:
-        first = rows.setdefault(row.text(key).casefold(), row)
+        first = rows.setdefault(folded(row.text(key)), row)
         if first.cells != row.cells:
             raise row.error(key, f"line {first.line} has other figures for {row.text(key)}")
     return rows

@@ -48,7 +48,9 @@ def _read_block(block: Block) -> Instance:
         return _matrices(block)
     rows, jobs, machines = block.rows, block.jobs, block.machines
     wrapped = _wrapped_pairs(block)
-    if len(rows) <= jobs or any(len(row.values) != machines for row in rows[:-1]):
+    # Most, not all, so that a matrix with one bad row is blamed for that row.
+    like_matrices = sum(len(row.values) == machines for row in rows) > len(rows) / 2
+    if len(rows) <= jobs or not like_matrices:
         return wrapped or _pairs(block)
     try:
         matrices = _matrices(block)
