@@ -1,17 +1,20 @@
 """Job shops solved by OR-Tools' CP-SAT, which also proves a lower bound."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from fabdispatch.agents.tabu import default_moves, tabu
+from fabdispatch.agents.tabu import moves_per_second, tabu
 from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.schedule import Schedule
-from fabdispatch.errors import require_within
+from fabdispatch.errors import InputError, require_within
 
-WORK_PER_SECOND = 0.15  # CP-SAT's deterministic time that passes in about a CPU second.
+WORK_PER_SECOND = 0.2  # CP-SAT's deterministic time that passes in about a CPU second.
+WARM_SHARE = 0.2  # The most of the time that goes to the tabu search.
 
 
 def _formulate(model: Any, instance: Instance, low: int, high: int) -> tuple[list[Any], Any]:
@@ -36,6 +39,35 @@ def _formulate(model: Any, instance: Instance, low: int, high: int) -> tuple[lis
     return starts, makespan
 
 
+def _warm_moves(instance: Instance, seconds: float) -> int:
+    # A small shop is proved in a moment, and a long search would only delay that.
+    enough = len(instance.durations) ** 3 // 100
+    return int(min(enough, WARM_SHARE * seconds * moves_per_second(instance), 10**9))
+
+
+def _configure(settings: Any, seconds: float, seed: int, workers: int) -> None:
+    settings.max_deterministic_time = seconds * WORK_PER_SECOND
+    settings.random_seed = int(seed) % 2**31
+    settings.num_workers = int(workers)
+    settings.interleave_search = bool(workers > 1)  # Workers that race give varying results.
+    # On job shops the linear relaxation, probing and symmetry detection cost more than they save.
+    settings.linearization_level = settings.cp_model_probing_level = settings.symmetry_level = 0
+    # Left to itself, CP-SAT swallows Ctrl-C and returns as if its time had run out.
+    settings.catch_sigint_signal = False
+
+
+def _solve(solver: Any, model: Any) -> Any:
+    """Solve in a thread, so that this one stays free to hear Ctrl-C."""
+    with ThreadPoolExecutor(1) as pool:
+        solving = pool.submit(solver.solve, model)
+        try:
+            return solving.result()
+        finally:
+            while not solving.done():  # A request made before the search begins is lost.
+                solver.stop_search()
+                wait([solving], timeout=0.05)
+
+
 def cpsat(
     instance: Instance,
     seconds: float = 10.0,
@@ -44,27 +76,33 @@ def cpsat(
     start: Schedule | None = None,
     warm_start: bool = True,
 ) -> Schedule:
-    """The best schedule that CP-SAT finds in about `seconds`, with the bound that it proves."""
+    """The best schedule found in about `seconds` of CPU time, and the bound that was proved.
+
+    The limit counts work done (CP-SAT's deterministic time), not the clock, so the result does
+    not depend on the machine or its load. It is never worse than `start`, by default the `mwr`
+    rule's schedule. With `warm_start`, a short tabu search improves that first.
+    """
+    require_within("seconds", seconds, 0, math.inf)
+    if not isinstance(workers, Integral) or not 1 <= workers <= 256:
+        raise InputError(f"workers must be a whole number from 1 to 256, got {workers!r}")
+    moves = _warm_moves(instance, seconds) if warm_start else 0
+    known = tabu(instance, moves, seed, start)
+    if known.optimal or seconds == 0:
+        return known
+
     from ortools.sat.python import cp_model
 
-    known = tabu(instance, min(default_moves(instance)//10, 3 * len(instance.durations)**2) if warm_start else 0, seed, start)
-    if known.optimal:
-        return known
-    model = cp_model.CpModel()
-    starts, makespan = _formulate(model, instance, known.bound or 0, known.makespan)
+    model, solver, bound = cp_model.CpModel(), cp_model.CpSolver(), known.bound or 0
+    starts, makespan = _formulate(model, instance, bound, known.makespan)
     if warm_start or start is not None:
         for variable, time in zip(starts, known.times.tolist(), strict=True):
             model.add_hint(variable, time)
         model.add_hint(makespan, known.makespan)
-    solver = cp_model.CpSolver()
-    settings = solver.parameters
-    settings.max_deterministic_time = seconds * WORK_PER_SECOND
-    settings.random_seed = seed % 2**31
-    settings.num_workers = workers
-    settings.linearization_level = settings.cp_model_probing_level = settings.symmetry_level = 0
-    status = solver.solve(model)
-    global LAST; LAST = solver
-    bound = max(known.bound or 0, math.ceil(solver.best_objective_bound))
-    if status not in (cp_model.OPTIMAL, cp_model.FEASIBLE):
-        return replace(known, bound=bound)
-    return Schedule(instance, np.array([solver.value(start) for start in starts]), bound=bound)
+    _configure(solver.parameters, seconds - moves / moves_per_second(instance), seed, workers)
+    status = _solve(solver, model)
+    if status in (cp_model.OPTIMAL, cp_model.FEASIBLE):
+        found = Schedule(instance, np.array([solver.value(variable) for variable in starts]))
+        known = tabu(instance, 0, start=found)  # CP-SAT may delay what is not critical.
+    elif status != cp_model.UNKNOWN:
+        raise RuntimeError(f"CP-SAT failed on {instance.name}: {solver.solution_info()}")
+    return replace(known, bound=max(bound, round(solver.best_objective_bound)))

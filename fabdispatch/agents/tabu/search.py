@@ -8,10 +8,12 @@ from fabdispatch.chance import uniform
 from fabdispatch.compiling import compiled, inlined
 
 # All that the loop carries from one call to the next, so that slicing a run does not change it.
-STATE = np.dtype(
-    [(name, "i8") for name in ("key", "bound", "tenure", "spread", "patience", "kick")]
-    + [(name, "i8") for name in ("move", "best", "improved")]
-)
+STATE = np.dtype([(name, "i8") for name in ("key", "bound", "best", "move", "improved")])
+
+# Chosen on generated shops, where the result hardly depends on them. Only a tenure of under five
+# moves, or a patience of a few thousand, was clearly worse.
+TENURE, SPREAD = 4, 8  # A reversed pair stays so for 4 to 11 moves.
+PATIENCE = 100_000  # Moves without a record before the search returns to its best.
 _DRAWS = 2**24  # Counters set aside for each move: a quarter for each use.
 
 
@@ -61,8 +63,6 @@ def _choose(
 ) -> int:
     """The best move that is not tabu or promises a record; failing that, any."""
     chosen, lowest = int(uniform(state.key, counter) * count), np.inf
-    if state.move - state.improved < 0:
-        return chosen
     for index in range(count):
         move = moves[index]
         if move.estimate >= lowest:
@@ -104,16 +104,16 @@ def search(
                 best_order[at] = order[at]
         if state.move >= stop or state.best <= state.bound:
             return
-        if state.move - state.improved >= state.patience:
+        if state.move - state.improved >= PATIENCE:
             for at in range(len(order)):
                 order[at] = best_order[at]
             load(early, late, order, machines)
-            state.improved = state.move + state.kick
+            state.improved = state.move
             continue
         count = list_moves(early, late, moves, start, state.key, counter + _DRAWS // 4)
         if count > 0:  # Otherwise the next turn may draw another path.
             move = moves[_choose(early, late, memory, moves, count, state, counter + _DRAWS // 2)]
-            until = state.move + 1 + state.tenure + int(uniform(state.key, counter) * state.spread)
+            until = state.move + 1 + TENURE + int(uniform(state.key, counter) * SPREAD)
             if move.step > 0:
                 _forbid_return(late, memory, move.op, move.target, 1, until)
                 put_behind(early, late, order, spare, move.op, move.target, 1)

@@ -16,14 +16,16 @@ from fabdispatch.errors import InputError, require_within
 from fabdispatch.rules import mwr
 
 MAX_MOVES = 10**11  # Beyond this the counters of the random draws would overflow.
-TENURE, SPREAD, PATIENCE, KICK = 4, 6, 20_000, 0
+
+
+def moves_per_second(instance: Instance) -> int:
+    """Roughly, on one core: a move has a fixed cost, and a cost for each operation."""
+    return 350_000_000 // (len(instance.durations) + 300)
 
 
 def default_moves(instance: Instance) -> int:
-    """About three CPU seconds' worth: a move has a fixed cost, and one for each operation."""
-    operations = len(instance.durations)
-    # A tiny shop has too few schedules to need that long.
-    return min(1_800_000_000 // (operations + 600), 100 * operations**2)
+    """About three CPU seconds' worth, or less for a tiny shop, which has few schedules."""
+    return min(3 * moves_per_second(instance), 100 * len(instance.durations) ** 2)
 
 
 def _require_whole(name: str, value: int, high: int) -> None:
@@ -63,11 +65,11 @@ def tabu(
     load(early, late, order, machines)
 
     bound = lower_bound(machines, durations, offsets)
-    makespan = early["reach"].max()
-    state = np.array([(seed, bound, TENURE, SPREAD, PATIENCE, KICK, 0, makespan, 0)], STATE)
+    makespan = late["reach"].max()
+    state = np.array([(seed, bound, makespan, 0, 0)], STATE)
     memory = np.zeros(2 ** min((32 * size).bit_length(), 18), np.int64)
     offered = np.empty(4 * size, MOVE)
-    stride = 1 + default_moves(instance) // 30  # Compiled code does not see Ctrl-C.
+    stride = 1 + moves_per_second(instance) // 10  # Compiled code does not see Ctrl-C.
     for done in range(0, moves, stride):
         stop = min(done + stride, int(moves))
         search(early, late, order, best_order, memory, offered, machines, offsets, state, stop)
