@@ -21,7 +21,7 @@ from fabdispatch.files import PathLike, prepare_output
 
 
 def solve(instance: Instance | PathLike, policy: PolicySource = "tabu", **options: Any) -> Schedule:
-    """Schedule one instance. The options are `candidates`, `samples`, `seconds`, `moves`, `seed`."""
+    """Schedule one instance. Options: `candidates`, `samples`, `seconds`, `moves`, `seed`."""
     return Solver.of(policy, **options)(load_instance(instance))
 
 

@@ -55,6 +55,8 @@ def test_a_users_policy_and_copied_fab_work_in_workers(run, tmp_path):
     [
         ("evaluate --policy exprt", "did you mean 'expert'"),
         ("evaluate --fab minifb", "did you mean 'minifab'"),
+        ("evaluate --jobshop taillard --days 3", "--days is for fabs"),
+        ("evaluate --samples 3", "--samples needs --jobshop"),
         ("record --out . --decisions 5", "is a folder"),
         ("record --out file/log --decisions 5", "file"),
         ("train missing.parquet --out model", "missing.parquet: no such file"),
@@ -75,3 +77,25 @@ def test_help_loads_no_heavy_library():
     )
     output = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "evaluate" in output and output.endswith("set()\n")
+
+
+def test_solve_and_evaluate_job_shops(run, tmp_path):
+    (tmp_path / "two.txt").write_text("2 2\n0 3 1 2\n1 4 0 1\n")
+    small, ta01 = run("solve --json two.txt ta01 --policy mwr --out s.csv --gantt s.png")
+    assert (small["name"], small["makespan"], small["starts"]) == ("two", 6, [[0, 4], [0, 4]])
+    assert ta01["gap"] > 0 and (tmp_path / "s.png").read_bytes().startswith(b"\x89PNG")
+    assert len((tmp_path / "s.csv").read_text().splitlines()) == 1 + 4 + 225
+
+    line = (
+        "evaluate --json --jobshop 6x6 --replications 3 --policy cpsat --policy tabu --policy spt"
+    )
+    summary = run(f"{line} --moves 2000 --samples 2 --workers 1 --report r.html")["summary"]
+    assert summary["cpsat"]["optimal"] == 3
+    assert 0 <= summary["tabu"]["versus"]["mean"] < summary["spt"]["versus"]["mean"]
+    assert "<img" in (tmp_path / "r.html").read_text("utf-8")
+    assert (
+        run("record --json --jobshop 5x5 --policy tabu --moves 99 --decisions 40 --out l")[
+            "decisions"
+        ]
+        == 40
+    )

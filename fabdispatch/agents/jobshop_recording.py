@@ -1,4 +1,4 @@
-"""Record decisions on random job shops: a policy's own, or those that lead to a solver's schedule."""
+"""Record decisions on random job shops: a policy's own, or those behind a solver's schedule."""
 
 import math
 from collections import defaultdict

@@ -89,7 +89,7 @@ class Model:
     def logits(
         self, schema: Schema, status: np.ndarray, rows: np.ndarray, offsets: np.ndarray
     ) -> np.ndarray:
-        """Calibrated scores of ragged decisions that are in no log, such as episodes in lockstep."""
+        """Calibrated scores of ragged decisions in no log, such as those of episodes in lockstep."""
         binding, decisions = self.bind(schema), np.arange(len(status))
         inputs = gather(status, rows, offsets, decisions, binding.places, binding.codes)
         return self.calibration.sharpness * self.forward(*inputs)[0].cpu().numpy()
@@ -126,6 +126,8 @@ def load_model(path: Model | PathLike) -> Model:
     path = Path(path)
     if not path.is_file():
         raise InputError(f"{path}: no such model file; make one with `fabdispatch train`")
+    if path.suffix.lower() == ".onnx":
+        raise InputError(f"{path} is an export, for other programs; give the model it came from")
     if path.suffix.lower() in (".parquet", ".csv", ".tsv"):
         raise InputError(f"{path} is a log, not a model; `fabdispatch train` makes a model from it")
     try:

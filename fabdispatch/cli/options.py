@@ -42,7 +42,8 @@ control = click.option(
 
 candidates = click.option(
     "--candidates",
-    help="Job shops: active, non-delay or all.  [default: non-delay for a rule, a model's own, else active]",
+    help="Job shops: active, non-delay or all.  "
+    "[default: non-delay for a rule, a model's own, else active]",
 )
 samples = click.option(
     "--samples", default=1, help="Job shops: take the best of this many schedules."

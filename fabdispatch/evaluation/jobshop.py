@@ -98,7 +98,7 @@ class JobShopComparison:
         runs = next(iter(self._by_policy.values()))
         known = sum(run["gap"] is not None for run in runs)
         return (
-            f"{self.suite}: instances: {len(runs)}; with a best known makespan, for the gap: {known}. "
+            f"{self.suite}: instances: {len(runs)}; with a best known makespan: {known}. "
             "The last column is the makespan against the first policy's, with its 95% interval."
         )
 

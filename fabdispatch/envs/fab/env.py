@@ -110,12 +110,15 @@ class FabDispatchEnv(DispatchEnv):
             observation = self._blank(rows)
             simulation.fill(observation["status"], observation["candidates"])
             return observation
-        return self._show(self.decision)
+        return self._show(self._on_show())
 
     @property
     def decision(self) -> Decision:
         """The starts on show, for a rule, an expert or a model. It has no row for waiting."""
         self._require_running()
+        return self._on_show()
+
+    def _on_show(self) -> Decision:
         schema = self.episode.layout.schemas[self._feature_set]
         if not self._asked:
             return blank_decision(schema, rows=1)

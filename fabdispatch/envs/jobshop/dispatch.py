@@ -135,7 +135,7 @@ def dispatch(
 def dispatch_in_lockstep(
     instance: Instance, score: BatchScorer, candidates: str, samples: int = 1, seed: int = 0
 ) -> Schedule:
-    """As `dispatch`, for a network: all samples go through it together, by its own probabilities."""
+    """As `dispatch`, for a network: samples go through it together, by its own probabilities."""
     require_within("samples", samples, 1, MAX_SAMPLES)
     operations = len(instance.machines)
     at_once = max(_LOCKSTEP // operations, 1)

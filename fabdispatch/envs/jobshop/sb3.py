@@ -9,7 +9,7 @@ from fabdispatch.envs.jobshop.vector import JobShopVectorEnv
 
 
 class JobShopVecEnv(VecEnv):
-    """Takes `num_envs` and the environment's arguments. Episodes reset in the step that ends them."""
+    """Takes `num_envs` and the environment's arguments. An episode resets as it ends."""
 
     def __init__(self, num_envs: int, **options: Any) -> None:
         self.env = JobShopVectorEnv(num_envs, **options)

@@ -1,4 +1,4 @@
-"""Job shops being scheduled, one or many in lockstep. They can be copied and pickled at any point."""
+"""Job shops being scheduled, one or many in lockstep. They can be copied and pickled."""
 
 from typing import Any
 
