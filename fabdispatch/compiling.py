@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 
 
 def _imports_checksum(namespace: dict[str, Any]) -> int:
@@ -47,3 +48,9 @@ def direct(function: Any, *examples: Any) -> Any:
 
 # For small helpers of a hot loop, which LLVM would otherwise leave as calls.
 inlined: Any = numba.njit(forceinline=True, error_model="numpy")
+
+
+@inlined
+def as_logged(value: float) -> float:
+    """The value as a log or an observation holds it, so that a compiled rule sees the same."""
+    return np.float64(np.float32(value))

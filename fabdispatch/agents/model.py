@@ -89,7 +89,7 @@ class Model:
     def logits(
         self, schema: Schema, status: np.ndarray, rows: np.ndarray, offsets: np.ndarray
     ) -> np.ndarray:
-        """Calibrated scores of ragged decisions in no log, such as those of episodes in lockstep."""
+        """Calibrated scores of ragged decisions outside any log, as of episodes in lockstep."""
         binding, decisions = self.bind(schema), np.arange(len(status))
         inputs = gather(status, rows, offsets, decisions, binding.places, binding.codes)
         return self.calibration.sharpness * self.forward(*inputs)[0].cpu().numpy()

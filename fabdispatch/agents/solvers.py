@@ -70,7 +70,7 @@ class Solver:
         from fabdispatch.agents.cpsat import cpsat
         from fabdispatch.agents.tabu import tabu
 
-        limit = {} if self.seconds is None else {"seconds": self.seconds}
+        limit: dict[str, Any] = {} if self.seconds is None else {"seconds": self.seconds}
         search = (
             partial(tabu, moves=self.moves) if self.policy == "tabu" else partial(cpsat, **limit)
         )

@@ -14,7 +14,7 @@ import numpy as np
 
 from fabdispatch import rules
 from fabdispatch.chance import uniform
-from fabdispatch.compiling import compiled, direct, inlined
+from fabdispatch.compiling import as_logged, compiled, direct, inlined
 from fabdispatch.datasets.times import HOUR
 from fabdispatch.envs.fab.columns import CANDIDATES
 
@@ -105,38 +105,32 @@ def _score(rule: int, row: Any) -> float:
 
 
 @inlined
-def _logged(value: float) -> float:
-    """The value as a log or an observation holds it."""
-    return np.float64(np.float32(value))
-
-
-@inlined
 def _describe(lot: Any, stage: Any, start: Any, now: float, next_load: float, rest: Any) -> Any:
     has_due = lot.due < math.inf
     has_limit = start.deadline < math.inf
     to_due = (lot.due - now) / HOUR
     return _Row(  # type: ignore[call-arg]
         stage.process,
-        _logged((now - lot.arrived) / HOUR),
-        _logged((now - lot.released) / HOUR),
-        _logged(stage.completeness),
+        as_logged((now - lot.arrived) / HOUR),
+        as_logged((now - lot.released) / HOUR),
+        as_logged(stage.completeness),
         float(lot.location),
         stage.lot_type,
-        _logged(stage.priority),
-        _logged(start.weight),
-        _logged(stage.process_time),
-        _logged(start.setup_time),
-        _logged(stage.remaining_work),
+        as_logged(stage.priority),
+        as_logged(start.weight),
+        as_logged(stage.process_time),
+        as_logged(start.setup_time),
+        as_logged(stage.remaining_work),
         1.0 if has_due else 0.0,
-        _logged(to_due) if has_due else 0.0,
-        _logged(to_due - stage.remaining_work) if has_due else 0.0,
+        as_logged(to_due) if has_due else 0.0,
+        as_logged(to_due - stage.remaining_work) if has_due else 0.0,
         float(start.lots),
-        _logged(start.wafers / stage.max_wafers),
+        as_logged(start.wafers / stage.max_wafers),
         1.0 if has_limit else 0.0,
-        _logged((start.deadline - now) / HOUR) if has_limit else 0.0,
-        _logged(next_load),
+        as_logged((start.deadline - now) / HOUR) if has_limit else 0.0,
+        as_logged(next_load),
         stage.feeds_bottleneck,
-        _logged(stage.work_to_bottleneck),
+        as_logged(stage.work_to_bottleneck),
         *rest,
     )
 
@@ -147,7 +141,7 @@ def _means(queue: np.ndarray, stages: np.ndarray, starts: np.ndarray) -> tuple[f
     for row in range(len(starts)):
         process_time += stages[queue[starts[row].lead].stage].process_time
         setup_time += starts[row].setup_time
-    return _logged(process_time / len(starts)), _logged(setup_time / len(starts))
+    return as_logged(process_time / len(starts)), as_logged(setup_time / len(starts))
 
 
 @compiled

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fabdispatch.compiling import in_place, inlined
+from fabdispatch.compiling import as_logged, in_place, inlined
 from fabdispatch.decision import Column, Schema
 from fabdispatch.envs.jobshop.engine import place_of
 
@@ -38,11 +38,6 @@ _Row: Any = namedtuple(  # type: ignore[misc]
 
 
 @inlined
-def _logged(value: float) -> float:
-    return np.float64(np.float32(value))
-
-
-@inlined
 def _squash(durations: float) -> float:
     """Waits grow with the number of jobs, so they are brought within -1 and 1."""
     return durations / (abs(durations) + 4)
@@ -59,17 +54,17 @@ def describe(operations: Any, machines: Any, queue: Any, shop: Any, row: int, dr
     operation = operations[entry.operation]
     machine = machines[operation.machine]
     begin, per_time_left = max(machine.free, entry.ready), _per_time_left(shop)
-    return _Row(
-        _logged(entry.duration * shop.per_duration),
-        _logged((begin - shop.now) * shop.per_duration),
-        _logged((begin - machine.free) * shop.per_duration),
-        _logged(_squash((begin - entry.ready) * shop.per_duration)),
+    return _Row(  # type: ignore[call-arg]
+        as_logged(entry.duration * shop.per_duration),
+        as_logged((begin - shop.now) * shop.per_duration),
+        as_logged((begin - machine.free) * shop.per_duration),
+        as_logged(_squash((begin - entry.ready) * shop.per_duration)),
         1.0 if entry.ready == queue[place_of(machines, shop, 0)].ready else 0.0,
-        _logged(operation.work * shop.per_work),
-        _logged(operation.left * shop.per_operation),
-        _logged(operation.pressure * shop.per_work),
-        _logged((shop.bound - begin - operation.work) * per_time_left),
-        _logged((shop.bound - begin - machine.load) * per_time_left),
+        as_logged(operation.work * shop.per_work),
+        as_logged(operation.left * shop.per_operation),
+        as_logged(operation.pressure * shop.per_work),
+        as_logged((shop.bound - begin - operation.work) * per_time_left),
+        as_logged((shop.bound - begin - machine.load) * per_time_left),
         float(row),
         float(shop.size),
         draw,

@@ -97,7 +97,7 @@ def _pick_each(scores: Any, offsets: Any, shops: Any, seed: int, first: int) -> 
 
 
 @in_place
-def sample_key(seed: int, sample: int) -> int:
+def sample_key(seed: int, sample: int) -> Any:
     return np.int64(mix(seed, sample) >> np.uint64(2)) if sample else seed
 
 

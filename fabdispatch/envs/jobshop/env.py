@@ -46,6 +46,7 @@ class JobShopDispatchEnv(DispatchEnv):
         super().__init__(SCHEMA, self._supply.jobs, features, observation, strict, render_mode)
         self.candidates = check_candidates(candidates)
         self._reward = reward
+        self._seed = 0
         self.shop: Any = None
 
     def reset(
@@ -54,8 +55,8 @@ class JobShopDispatchEnv(DispatchEnv):
         super().reset(seed=seed)
         instance = self._supply.draw(self.np_random)
         # The seed only feeds `Decision.draw`, and must not use up the instances' stream.
-        self._seed = seed % 2**62 if seed is not None else getattr(self, "_seed", 0) + 2**32
-        self.shop = shop = Shop(instance, self.candidates, self._seed % 2**62)
+        self._seed = (self._seed + 2**32 if seed is None else seed) % 2**62
+        self.shop = shop = Shop(instance, self.candidates, self._seed)
         self._paid = self._counted = self._masked_actions = 0
         observation = self._observe(shop) if shop.size else self._blank(rows=1)
         return observation, {"bound": shop.bound, "operations": shop.done, "masked_actions": 0}
