@@ -13,7 +13,6 @@ from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.schedule import Schedule
 from fabdispatch.errors import InputError, require_within
 
-WORK_PER_SECOND = 0.2  # CP-SAT's deterministic time that passes in about a CPU second.
 WARM_SHARE = 0.2  # The most of the time that goes to the tabu search.
 
 
@@ -45,8 +44,16 @@ def _warm_moves(instance: Instance, seconds: float) -> int:
     return int(min(enough, WARM_SHARE * seconds * moves_per_second(instance), 10**9))
 
 
-def _configure(settings: Any, seconds: float, seed: int, workers: int) -> None:
-    settings.max_deterministic_time = seconds * WORK_PER_SECOND
+def _work_per_second(instance: Instance) -> float:
+    """CP-SAT's deterministic time that passes in about a CPU second.
+
+    It counts ever less of the real effort as shops grow: a tenth as much at 10,000 operations.
+    """
+    return 0.2 / (1 + (len(instance.durations) / 3500) ** 2)
+
+
+def _configure(settings: Any, work: float, seed: int, workers: int) -> None:
+    settings.max_deterministic_time = work
     settings.random_seed = int(seed) % 2**31
     settings.num_workers = int(workers)
     settings.interleave_search = bool(workers > 1)  # Workers that race give varying results.
@@ -98,7 +105,8 @@ def cpsat(
         for variable, time in zip(starts, known.times.tolist(), strict=True):
             model.add_hint(variable, time)
         model.add_hint(makespan, known.makespan)
-    _configure(solver.parameters, seconds - moves / moves_per_second(instance), seed, workers)
+    work = (seconds - moves / moves_per_second(instance)) * _work_per_second(instance)
+    _configure(solver.parameters, work, seed, workers)
     status = _solve(solver, model)
     if status in (cp_model.OPTIMAL, cp_model.FEASIBLE):
         found = Schedule(instance, np.array([solver.value(variable) for variable in starts]))
