@@ -180,9 +180,10 @@ def scores_of(policy: Policy, decision: Decision) -> np.ndarray:
     returned = policy(decision)
     scores = np.asarray(returned, dtype=np.float64)
     if scores.shape != (decision.size,):
+        given = f"shape {scores.shape}" if scores.ndim else f"the single value {returned}"
         raise InputError(
             f"policy {name_of(policy)} must return one score for each of the {decision.size} "
-            f"candidates, but returned {f'shape {scores.shape}' if scores.ndim else returned}"
+            f"candidates, but returned {given}"
         )
     first = scores.argmax()  # argmax stops at the first NaN.
     if scores[first] != scores[first]:

@@ -13,7 +13,7 @@ from fabdispatch.datasets.jobshop.generators import generate, parse_size
 from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.schedule import Schedule
 from fabdispatch.datasets.jobshop.schedule_files import write_schedules
-from fabdispatch.datasets.jobshop.sources import load_instance, load_instances, load_suite
+from fabdispatch.datasets.jobshop.sources import load_instance, load_suite
 from fabdispatch.errors import InputError
 from fabdispatch.evaluation.jobshop import JobShopComparison, compare_solvers, solve_all
 from fabdispatch.evaluation.seeds import TEST_SEEDS, evaluation_seeds
@@ -46,6 +46,10 @@ class Schedules(list[Schedule]):
         return tabulate(rows, header, floatfmt=".1f", missingval="-", disable_numparse=[0])
 
 
+def _gathered(sources: Iterable[Instance | PathLike]) -> list[Instance]:
+    return [i for s in sources for i in ([s] if isinstance(s, Instance) else load_suite(s))]
+
+
 def solve_many(
     instances: Iterable[Instance | PathLike],
     policy: PolicySource = "tabu",
@@ -56,9 +60,9 @@ def solve_many(
     progress: bool = False,
     **options: Any,
 ) -> Schedules:
-    """As `solve`, for every instance in these names and files. Each schedule is validated."""
+    """As `solve`, for every instance in these names, files and suites; each is validated."""
     sources = [instances] if isinstance(instances, str | Path) else list(instances)
-    loaded = [instance for source in sources for instance in load_instances(source)]
+    loaded = _gathered(sources)
     solver = Solver.of(policy, **options)
     for path, other in ((out, gantt), (gantt, out)):
         if path is not None:
@@ -77,7 +81,7 @@ def solve_many(
 
 
 def evaluate_jobshop(
-    jobshop: PathLike | Iterable[Instance] = "taillard",
+    jobshop: PathLike | Iterable[Instance | PathLike] = "taillard",
     policies: PolicySources = "mwr",
     *,
     generator: str | None = None,
@@ -91,7 +95,7 @@ def evaluate_jobshop(
     workers: int | None = None,
     progress: bool = False,
 ) -> JobShopComparison:
-    """Compare policies on `taillard`, a folder, a file or a list of instances.
+    """Compare policies on `taillard`, a folder, a file or a list of instances or their names.
 
     A size such as "15x15" stands for `replications` random instances, by default on the test seeds.
     """
@@ -108,13 +112,20 @@ def evaluate_jobshop(
     elif (generator, replications) != (None, None):
         raise InputError("generator and replications go with a size such as 15x15, not a suite")
     else:
-        instances = load_suite(jobshop) if isinstance(jobshop, str | Path) else list(jobshop)
+        instances = _gathered([jobshop] if isinstance(jobshop, str | Path | Instance) else jobshop)
     if not instances:
         raise InputError("give at least one instance")
     if report is not None:
         prepare_output(report, jobshop, *named.values())
     suite = str(jobshop) if isinstance(jobshop, str | Path) else "instances"
-    comparison = compare_solvers(suite, instances, solvers, workers, progress)
+    given = {
+        "samples": samples if samples > 1 else None,
+        "seconds": seconds,
+        "moves": moves,
+        "seed": seed,
+    }
+    settings = {name: value for name, value in given.items() if value is not None}
+    comparison = compare_solvers(suite, instances, solvers, settings, workers, progress)
     if report is not None:
         comparison.write_report(report)
     return comparison

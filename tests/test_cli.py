@@ -57,6 +57,7 @@ def test_a_users_policy_and_copied_fab_work_in_workers(run, tmp_path):
         ("evaluate --fab minifb", "did you mean 'minifab'"),
         ("evaluate --jobshop taillard --days 3", "--days is for fabs"),
         ("evaluate --samples 3", "--samples needs --jobshop"),
+        ("evaluate --policy mwr", "add --jobshop"),
         ("record --out . --decisions 5", "is a folder"),
         ("record --out file/log --decisions 5", "file"),
         ("train missing.parquet --out model", "missing.parquet: no such file"),

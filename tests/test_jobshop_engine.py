@@ -205,3 +205,14 @@ def test_a_model_keeps_the_candidate_set_of_its_log(tmp_path):
 def test_bad_requests_get_a_message(job, message, tmp_path):
     with pytest.raises(InputError, match=message):
         job(tmp_path / "log")
+
+
+def test_a_schedule_below_a_stated_lower_bound_exposes_the_bound():
+    instance = Instance.from_jobs([[(0, 5)]], name="tiny", lower_bound=6, best_known=6)
+    with pytest.raises(InputError, match=r"tiny: .* takes 5, so its lower bound of 6 is wrong"):
+        fabdispatch.evaluate_jobshop([instance], "mwr")
+
+
+def test_a_comparison_says_what_makes_its_rows_unlike():
+    comparison = fabdispatch.evaluate_jobshop(["ta01"], ["mwr", lambda d: d.delay], samples=2)
+    assert "samples: 2" in str(comparison) and "different candidate sets" in str(comparison)

@@ -35,7 +35,7 @@ class Recording:
         return "\n".join(
             [
                 f"Recorded {self.decisions:,} decisions in {self.path} (episodes: {self.episodes})",
-                f"Overridden: {self.override_rate:.1%}",
+                *([f"Overridden: {self.override_rate:.1%}"] if self.overrides else []),
                 *(f"  {name}: {n / self.decisions:.1%}" for name, n in self.overrides.items()),
                 *([f"Schedules not proven optimal: {self.unproven}"] if self.unproven else []),
             ]

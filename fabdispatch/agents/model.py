@@ -50,6 +50,8 @@ class Model:
 
     def bind(self, source: Schema) -> Binding:
         if self._binding is None or self._binding.source is not source:
+            if self.candidates and "tool" in source.places:
+                raise InputError("this model was trained on job shops, not on a fab; add --jobshop")
             self._binding = Binding(self.schema, source)
         return self._binding
 

@@ -5,7 +5,8 @@ from fabdispatch.agents.policy_sources import PolicySource, PolicySources, label
 from fabdispatch.datasets.fab_files import FabSource, load_fab
 from fabdispatch.decision import Policy
 from fabdispatch.envs.fab.ranking import ModelRanking
-from fabdispatch.rules import FAB_RULES
+from fabdispatch.errors import InputError
+from fabdispatch.rules import FAB_RULES, JOBSHOP_RULES
 
 NAMED: dict[str, Policy] = FAB_RULES | {"expert": EXPERT, "paper-expert": PAPER_EXPERT}
 
@@ -20,6 +21,8 @@ def load_policy(source: PolicySource, fab: FabSource = "default") -> Policy:
             return NAMED[name]
         if name == "model":
             return ModelRanking(load_fab(fab))
+        if name in (*JOBSHOP_RULES, "cpsat", "tabu"):
+            raise InputError(f"policy {source!r} is for job shops, not fabs; add --jobshop")
     return load_own_policy(source, [*NAMED, "model"])
 
 

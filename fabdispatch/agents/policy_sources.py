@@ -17,6 +17,11 @@ PolicySources = PolicySource | Iterable[PolicySource] | Mapping[str, PolicySourc
 
 def load_own_policy(source: PathLike, built_in: Iterable[str]) -> Policy:
     """`built_in` are the names that might have been meant instead."""
+    if not isinstance(source, str | Path):
+        raise InputError(
+            f"a {type(source).__name__} is not a policy; give a name, a model file, or a function "
+            "that scores the rows of a decision"
+        )
     path = Path(source)
     if not path.exists() and re.fullmatch(r"\w[\w.]*:[\w.]+", str(source)):
         return _import(str(source))

@@ -13,6 +13,7 @@ from tqdm import tqdm
 from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.schedule import Schedule
 from fabdispatch.datasets.jobshop.validator import validate
+from fabdispatch.errors import InputError
 from fabdispatch.evaluation.estimates import estimate, spell
 from fabdispatch.files import PathLike
 from fabdispatch.parallel import in_order
@@ -26,6 +27,11 @@ def _solve(solver: Solver, instance: Instance) -> tuple[Schedule, float]:
     schedule = solver(instance)
     seconds = time.process_time() - start
     validate(schedule)
+    if schedule.makespan < (instance.lower_bound or 0):
+        raise InputError(
+            f"{instance.name}: a valid schedule takes {schedule.makespan}, so its lower bound of "
+            f"{instance.lower_bound} is wrong; correct bounds.csv"
+        )
     return schedule, seconds
 
 
@@ -62,6 +68,7 @@ class JobShopComparison:
 
     suite: str
     runs: list[dict[str, Any]]
+    settings: dict[str, Any]  # Those that differ from their defaults.
 
     @cached_property
     def _by_policy(self) -> dict[str, list[dict[str, Any]]]:
@@ -92,15 +99,24 @@ class JobShopComparison:
         }
 
     def to_json(self) -> dict[str, Any]:
-        return {"suite": self.suite, "runs": self.runs, "summary": self.summary}
+        return {
+            "suite": self.suite,
+            "settings": self.settings,
+            "runs": self.runs,
+            "summary": self.summary,
+        }
 
     def caption(self) -> str:
         runs = next(iter(self._by_policy.values()))
         known = sum(run["gap"] is not None for run in runs)
-        return (
-            f"{self.suite}: instances: {len(runs)}; with a best known makespan: {known}. "
-            "The last column is the makespan against the first policy's, with its 95% interval."
-        )
+        facts = {"instances": len(runs), "with a best known makespan": known, **self.settings}
+        lines = [
+            f"{self.suite}: {'; '.join(f'{name}: {value}' for name, value in facts.items())}.",
+            "The last column is the makespan against the first policy's, with its 95% interval.",
+        ]
+        if len({run["candidates"] for run in self.runs} - {None}) > 1:
+            lines.append("Policies chose among different candidate sets; --candidates sets one.")
+        return "\n".join(lines)
 
     def tables(self) -> list[Table]:
         overall = [["policy", "candidates", "gap, %", "makespan", "proven", "CPU s", "change, %"]]
@@ -126,12 +142,13 @@ class JobShopComparison:
     def write_report(self, path: PathLike) -> None:
         from fabdispatch.evaluation.page import Page
 
-        known = all(run["gap"] is not None for run in self.runs)
+        known = any(run["gap"] is not None for run in self.runs)
 
         def draw(figure: Any) -> None:
             axes, key = figure.subplots(), "gap" if known else "makespan"
             for row, runs in enumerate(self._by_policy.values()):
-                axes.plot([run[key] for run in runs], [row] * len(runs), "o", alpha=0.4)
+                values = [run[key] for run in runs if run[key] is not None]
+                axes.plot(values, [row] * len(values), "o", alpha=0.4)
             axes.set_yticks(range(len(self._by_policy)), list(self._by_policy))
             axes.set(xlabel="gap, %" if known else "makespan", ylim=(len(self._by_policy), -1))
 
@@ -155,6 +172,7 @@ def compare_solvers(
     suite: str,
     instances: Sequence[Instance],
     solvers: Mapping[str, Solver],
+    settings: dict[str, Any],
     workers: int | None = None,
     progress: bool = False,
 ) -> JobShopComparison:
@@ -165,4 +183,4 @@ def compare_solvers(
         size = f"{schedule.instance.job_count}x{schedule.instance.machine_count}"
         facts = {key: value for key, value in schedule.to_json().items() if key != "starts"}
         runs.append({"policy": name, **facts, "size": size, "seconds": seconds})
-    return JobShopComparison(suite, runs)
+    return JobShopComparison(suite, runs, settings)

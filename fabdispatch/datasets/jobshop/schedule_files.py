@@ -7,8 +7,9 @@ from fabdispatch.datasets.jobshop.schedule import Schedule
 from fabdispatch.files import PathLike, inert, replacing
 
 
-def write_schedules(schedules: Iterable[Schedule], path: PathLike) -> None:
+def write_schedules(schedules: Schedule | Iterable[Schedule], path: PathLike) -> None:
     """Write one CSV with a row for each operation. What has no name is numbered from 0."""
+    schedules = [schedules] if isinstance(schedules, Schedule) else schedules
     with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(("instance", "job", "operation", "machine", "start", "end"))

@@ -57,9 +57,9 @@ def check_gantt(panels: int, path: PathLike) -> str:
     return suffix
 
 
-def write_gantt(schedules: Iterable[Schedule], path: PathLike) -> None:
+def write_gantt(schedules: Schedule | Iterable[Schedule], path: PathLike) -> None:
     """Write one panel for each schedule, in the format that the suffix names."""
-    schedules = list(schedules)
+    schedules = [schedules] if isinstance(schedules, Schedule) else list(schedules)
     suffix = check_gantt(len(schedules), path)
     with matplotlib.rc_context(_STYLE), replacing(path) as temporary:
         _draw(schedules, label_bars=True).savefig(temporary, format=suffix, dpi=1.5 * _DPI)
