@@ -23,7 +23,7 @@ MARGIN = 1.25  # CP-SAT's limit counts work, which can pass faster than the seco
 
 
 def measure(solver, instance, **options):
-    """The gap in percent, and the CPU seconds."""
+    """The gap in percent, the CPU seconds, and whether the schedule was proved optimal."""
     before = time.process_time()
     schedule = solver(instance, **options)
     seconds = time.process_time() - before
@@ -31,7 +31,17 @@ def measure(solver, instance, **options):
     proof = " (proved)" * schedule.optimal
     line = f"{instance.name} {solver.__name__}: {schedule.makespan}{proof} in {seconds:.2f} s"
     print(line, file=sys.stderr, flush=True)
-    return schedule.gap, seconds
+    return schedule.gap, seconds, schedule.optimal
+
+
+def rival(instance, tabu_seconds):
+    """CP-SAT's gap and CPU seconds, from a run that ends in a proof or lasts ten times as long."""
+    limit = 10 * NOMINAL
+    while True:
+        limit *= MARGIN
+        gap, seconds, proved = measure(cpsat, instance, seconds=limit, warm_start=False)
+        if proved or seconds >= 10 * tabu_seconds:
+            return gap, seconds
 
 
 def size_of(instance):
@@ -52,7 +62,7 @@ def main():
 
     suite = load_suite("taillard")
     sizes = {size: list(group) for size, group in groupby(suite, size_of)}
-    searched = {instance: measure(tabu, instance) for instance in suite}
+    searched = {instance: measure(tabu, instance)[:2] for instance in suite}
     rows = [
         [size, *np.mean([searched[instance] for instance in group], axis=0)]
         for size, group in sizes.items()
@@ -61,8 +71,7 @@ def main():
 
     rows = []
     for instance in suite if everything else [group[0] for group in sizes.values()]:
-        seconds = 10 * MARGIN * max(NOMINAL, searched[instance][1])
-        solved = measure(cpsat, instance, seconds=seconds, warm_start=False)
+        solved = rival(instance, searched[instance][1])
         rows.append([f"{instance.name} ({size_of(instance)})", *searched[instance], *solved])
     show("Instance", rows, "Tabu gap, %", "CPU s", "CP-SAT gap, %", "CPU s")
 
