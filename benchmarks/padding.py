@@ -14,7 +14,6 @@ import torch
 from torch.nn import functional
 
 import fabdispatch
-from fabdispatch.agents.fitting import choice_loss
 from fabdispatch.agents.networks import Ragged, Single
 from fabdispatch.agents.relative import encode
 
@@ -23,7 +22,8 @@ DECISIONS, BATCH, SLOTS, ROUNDS = 10_000, 256, 100, 3
 
 def ragged_loss(network, features, slots, offsets, chosen):
     queues = Ragged(offsets)
-    return choice_loss(network(features, slots, queues), queues, chosen)
+    chances = queues.log_softmax(network(features, slots, queues))
+    return -chances[offsets[:-1] + chosen].mean()
 
 
 def padded_loss(network, features, slots, offsets, chosen):

@@ -11,14 +11,14 @@ from fabdispatch.agents.selection.features import shuffled
 from fabdispatch.agents.selection.outcome import Outcome, measure
 from fabdispatch.datasets.log import Log, offsets_of, rows_of
 
-_PATIENCE = 50  # Rounds without a better validation accuracy.
+_PATIENCE = 100  # Rounds without a better validation accuracy.
 
 
 def tuned_lightgbm(
     log: Log,
-    leaves: Sequence[int] = (15, 63, 255),
-    rates: Sequence[float] = (0.2, 0.05),
-    rounds: int = 1000,
+    leaves: Sequence[int] = (7, 15, 63),
+    rates: Sequence[float] = (0.2, 0.1),
+    rounds: int = 1500,
     seed: int = 0,
 ) -> Outcome:
     """Choose the leaves at the first rate, then the rate, and stop each fit early.

@@ -9,14 +9,14 @@ class Budget:
 
     decisions: int = 100_000
     seeds: int = 5
-    vlcnn_epochs: int = 15
+    vlcnn_epochs: int = 12
     context_epochs: int | None = None  # None leaves it to `train`.
     single_passes: float = 1  # At batch size 1, where every decision updates every weight.
     cnn_passes: int = 8
     fully_connected_passes: int = 20
     svm_decisions: int = 12_000
     svm_landmarks: int = 600
-    rounds: int = 1000
+    rounds: int = 1500
 
 
 FULL = Budget()

@@ -93,7 +93,7 @@ class Reproduction:
             f"VLCNN is the mean of {budget.seeds} seeds, of at most {budget.vlcnn_epochs} epochs. "
             f"RankSVM learns from at most {budget.svm_decisions:,} decisions.",
             "CNN and Fc (fully connected) are named by batch size. The most passes over the data "
-            f"are {budget.single_passes:g} at size 1, which is far from converged, and "
+            f"are {budget.single_passes:g} at size 1, where a step is very slow, and "
             f"{budget.cnn_passes} (CNN) or {budget.fully_connected_passes} (Fc) at size 128.",
         ]
 
