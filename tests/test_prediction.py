@@ -49,7 +49,8 @@ def test_choices_may_be_absent_blank_or_renamed(model):
 
 
 def test_unseen_categories_and_gaps_are_scored(model):
-    frame = NEW.assign(recipe=NEW.recipe.replace("poly", "nitride"), work=NEW.work[::2], wip=None)
+    frame = NEW.assign(recipe=NEW.recipe.replace("poly", "nitride"), work=NEW.work[::2])
+    frame["wip"] = NEW.wip.where(NEW.decision % 2 == 0)
     result = predict(model, frame)
     assert np.isfinite(result.probabilities).all()
     assert "training never saw recipe = nitride" in str(result)
@@ -65,12 +66,32 @@ def test_unseen_categories_and_gaps_are_scored(model):
             "column arrived: expected a date, as in training",
         ),
         (NEW.assign(wip=NEW.work), "column wip: this differs between the rows"),
+        (NEW.assign(arrived=None), "column arrived is empty on every row"),
+        (NEW.assign(now=None), "column now is empty on every row"),
+        (NEW.assign(recipe="n/a"), "column recipe is empty on every row"),
         (NEW.assign(chosen=1), "more than one is chosen"),
     ],
 )
 def test_what_does_not_fit_the_model_is_named(model, frame, message):
     with pytest.raises(InputError, match=message):
         predict(model, frame)
+
+
+def test_a_few_decisions_without_a_column_are_scored_with_a_note(model):
+    result = predict(model, NEW[NEW.decision < 3].assign(work=None))
+    assert "Note: work is empty on every row" in str(result)
+    assert predict(model, NEW).to_json()["notes"] == []
+
+
+def test_odd_status_cells_are_outvoted_or_refused_at_their_own_rows(model):
+    frame = timed_log(decisions=30, low=3)
+    second = frame.groupby("decision").cumcount() == 1
+    late = frame.now + pd.Timedelta("1min")
+    result = predict(model, frame.assign(now=frame.now.mask(frame.index == 1, late)))
+    np.testing.assert_equal(result.scores, predict(model, frame).scores)
+    assert "now differs from the rest of its decision on row 2." in str(result)
+    with pytest.raises(InputError, match="row 2, column now: this differs"):
+        predict(model, frame.assign(now=frame.now.mask(second, late)))
 
 
 def test_a_tie_does_not_go_to_the_row_listed_first(model):

@@ -6,6 +6,7 @@ import pytest
 from bs4 import BeautifulSoup
 
 import fabdispatch
+from fabdispatch.agents.clauses import Clause, quantities_of
 from fabdispatch.agents.conditions import find_conditions
 from fabdispatch.agents.explain import Rule, explain
 from fabdispatch.agents.holdout import split
@@ -84,6 +85,14 @@ def test_a_planted_override_is_recovered_with_its_thresholds(found):
 )
 def test_conditions_name_categories_and_compare_with_the_queue(flags_of, clause):
     assert clause in clauses_of(conditions_of(planted(flags_of))[0])
+
+
+def test_a_column_of_two_values_is_named_by_the_value_it_has():
+    quantities = quantities_of(planted(lambda d: d.heat > 300, count=200))
+    denials = {str(Clause(q, "below", 0.5)) for q in quantities if q.form == "is"}
+
+    assert {text for text in denials if "loaded" in text} == {"loaded is red", "loaded is blue"}
+    assert "its colour is not green" in denials
 
 
 def test_a_missing_number_can_be_the_reason():

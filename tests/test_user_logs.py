@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from user_log_builders import assert_same, column, fifo_log, read_as, timed_log
 
 from fabdispatch import InputError, read_log
 from fabdispatch.datasets.user_logs import Reading, inference, load_log
+from fabdispatch.datasets.user_logs.cells import BLANKS, NO, YES
 
 RECORDED = "tests/data/log_v1.parquet"
 
@@ -159,7 +161,62 @@ def test_a_big_log_is_judged_by_a_sample_but_read_whole(monkeypatch):
     assert_same(load_log(frame), whole)
 
     frame.loc[len(frame) - 1, "wip"] = 7
-    assert read_as(frame, "wip") == "candidate number"
+    log = load_log(frame)
+    assert log.reading["wip"].part == "status"
+    assert str(len(frame)) in log.reading.notes[-1]
+
+
+@pytest.mark.parametrize("on_chosen", [0, 1])
+@pytest.mark.parametrize("name", ["now", "tool", "wip"])
+def test_an_odd_status_cell_is_outvoted_and_placed(name, on_chosen):
+    frame = timed_log(low=3)
+    clean, row = load_log(frame), frame.index[frame.chosen == on_chosen][9]
+    odd = {"now": frame.now[row] - pd.Timedelta("1min"), "tool": "etch 1", "wip": 7}
+    frame.loc[row, name] = odd[name] if frame[name][row] != odd[name] else "etch 2"
+    log = load_log(frame)
+
+    assert_same(log, clean)
+    assert f"{name} differs from the rest of its decision on row {row + 1}." in str(log.reading)
+
+
+def test_a_pair_that_disagrees_takes_neither_rows_word():
+    frame = fifo_log(low=2, high=2)
+    frame.loc[0, "wip"] = 7
+    for rows in (frame, frame[::-1]):
+        assert np.isnan(column(load_log(rows), "wip")[0])
+
+
+def test_a_rare_flag_is_not_taken_for_odd_cells():
+    frame = fifo_log(300)
+    assert read_as(frame.assign(hot=frame.index % 500 == 7), "hot") == "candidate category"
+
+
+@pytest.mark.parametrize(("yes", "no"), [("x", "no"), (1, 0)])
+def test_a_blank_beside_marks_is_no(yes, no):
+    frame = fifo_log()
+    marked, full = (frame.assign(hot=np.where(frame.work > 30, yes, n)) for n in (None, no))
+    assert_same(load_log(marked), load_log(full))
+
+
+def test_suggested_options_can_be_pasted_into_a_shell():
+    frame = fifo_log().astype(str).rename(columns={"work": "Proc (h)"})
+    frame.loc[3, "Proc (h)"] = "see note"
+    with pytest.raises(InputError, match=r"--category 'Proc \(h\)' or --ignore 'Proc \(h\)'"):
+        load_log(frame)
+
+
+def test_a_log_with_other_names_asks_for_the_two_columns_and_lists_its_own(tmp_path):
+    frame = fifo_log(20).rename(columns={"decision": "Event No", "chosen": "Took"})
+    path = tmp_path / "log.csv"
+    path.write_text("Week 3, final\n" + frame.to_csv(sep=";", decimal=",", index=False), "utf-8")
+    for source in (path, frame):
+        with pytest.raises(InputError, match=r"--decision.*--chosen.*are Event No, tool, .*Took$"):
+            load_log(source)
+
+
+def test_the_docs_list_the_words_for_missing_yes_and_no():
+    text = Path("docs/your-own-log.md").read_text("utf-8").lower()
+    assert [word for word in BLANKS + YES + NO if word and f"`{word}`" not in text] == []
 
 
 def test_a_recorded_log_is_read_as_it_is_stored():

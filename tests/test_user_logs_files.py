@@ -90,7 +90,7 @@ def test_a_stray_cell_is_a_missing_number(load, stray):
         (with_cell("", "decision"), "line 6, column decision: the decision's id is missing"),
         ('decision,x,chosen\n1,"1,234",1\n1,5,0\n', "line 2, .* thousands or decimals"),
         (CLEAN.replace("work", "Wait"), "two different columns are named 'wait'"),
-        (CLEAN.replace("chosen", "picked"), "chosen is missing.*--chosen"),
+        (CLEAN.replace("chosen", "picked"), "named 'chosen'.*--chosen"),
         (CLEAN + "31,a,1,b,c,1,2,1,9\n", "9 cells under 8 headings"),
         (CLEAN + '31,a,1,b,c,1,2,"1\n', f"line {len(LINES) + 2}: a cell never ends"),
         (CLEAN[:-12], f"line {len(LINES) + 1}: the file seems cut off"),

@@ -13,6 +13,10 @@ def later(frame, minutes):
     return frame.now + np.asarray(minutes * 60).astype("timedelta64[s]")
 
 
+def started(frame):
+    return later(frame, np.where(frame.chosen, 1 + frame.work / 10, 15 * frame.work))
+
+
 LEAKS = {
     "start time": lambda f: f.now.where(f.chosen == 1),
     "start time, mostly": lambda f: f.now.where((f.chosen == 1) & some(f, 0.9)),
@@ -20,6 +24,12 @@ LEAKS = {
     "start time or 1900": lambda f: f.now.astype(str).where(f.chosen == 1, "1900-01-01 00:00:00"),
     "start time or words": lambda f: f.now.astype(str).where(f.chosen == 1, "not started"),
     "start time of every lot": lambda f: later(f, (1 - f.chosen) * (5 + f.work)),
+    "start time, seldom": lambda f: later(f, f.work).where((f.chosen == 1) & some(f, 0.2)),
+    "operator, seldom": lambda f: f.tool.where((f.chosen == 1) & some(f, 0.2)),
+    "duration or zero, seldom": lambda f: f.work * f.chosen * some(f, 0.2),
+    "start soon, or later": lambda f: started(f),
+    "start soon, later or never": lambda f: started(f).where((f.chosen == 1) | some(f, 0.6)),
+    "start soon or later, with gaps": lambda f: started(f).where(some(f, 0.7)),
     "duration or zero": lambda f: f.work * f.chosen,
     "duration or -1, mostly": lambda f: f.work.where((f.chosen == 1) & some(f, 0.9), -1),
     "further wait": lambda f: f.work * (1 - f.chosen),
@@ -66,6 +76,32 @@ def test_waiting_time_in_a_sorted_fifo_log_stays_and_is_reported():
     log = load_log(fifo_log().sort_values(["decision", "wait"], ascending=[True, False]))
     assert "wait" in log.schema.places
     assert "the highest wait is chosen in 100%" in log.reading.notes[0]
+
+
+@pytest.mark.parametrize("sizes", [(1, 7), (2, 2), (20, 30)])
+@pytest.mark.parametrize(("name", "share"), [("extra", 1), ("extra", 0.6), ("due", 0.2)])
+@pytest.mark.parametrize("ahead", [1, -1], ids=["due", "arrival"])
+def test_a_time_that_causes_the_choice_stays(sizes, name, share, ahead):
+    frame = timed_log(low=sizes[0], high=sizes[1]).drop(columns="arrived")
+    minutes = ahead * np.random.default_rng(2).exponential(300, len(frame))
+    frame[name] = later(frame, minutes).where(some(frame, share))
+    rank = frame[name].groupby(frame.decision).rank(method="first", na_option="bottom")
+    assert name in load_log(frame.assign(chosen=rank == 1)).schema.places
+
+
+@pytest.mark.parametrize("clock", [[], ["now"]], ids=["clock", "no clock"])
+def test_the_name_tells_a_slow_start_from_a_plan(clock):
+    frame = timed_log()
+    times = later(frame, 5 * of_chosen(frame, "work") + (1 - frame.chosen) * frame.work)
+    log = load_log(frame.assign(StartTime=times, planned_start=times).drop(columns=clock))
+    assert {"StartTime", "planned_start"} & set(log.schema.places) == {"planned_start"}
+
+
+def test_a_status_rewritten_on_the_chosen_row_is_left_out():
+    frame = timed_log()
+    frame["setup"] = np.array(["oxide", "poly", "metal"])[frame.wip % 3]
+    frame["setup"] = frame.setup.mask((frame.chosen == 1) & some(frame, 0.3), frame.recipe)
+    assert "only the chosen row differs" in load_log(frame).reading["setup"].reason
 
 
 def prefer(frame, wanted):

@@ -40,6 +40,7 @@ class Quantity:
     other: str = ""
     unit: str = ""
     offset: float = 0.0  # What the log took off the user's numbers, and a threshold gets back.
+    opposite: str = ""  # What a column of two values is when it is not `other`.
 
     @property
     def binary(self) -> bool:
@@ -96,6 +97,8 @@ class Clause:
         )
         if quantity.binary:
             verb = "is" if self.holds(np.ones(1))[0] else "is not"
+            if quantity.opposite and verb == "is not":
+                return f"{subject} is {quantity.opposite}"
             what = {
                 "is": quantity.other,
                 "matches": f"the {quantity.other}",
@@ -157,7 +160,8 @@ def _of_number(log: Log, column: Column, of: str) -> Iterator[Quantity]:
     role = log.reading[column.name] if log.reading else None
     offset, is_time = (role.offset, role.kind == "timestamp") if role else (0.0, False)
     if not (offset or is_time) and ((known == 0) | (known == 1)).all():
-        yield from (Quantity(column.name, owner, "is", "1") for owner in owners)
+        zero = "0 or missing" if len(known) < len(values) else "0"
+        yield from (Quantity(column.name, owner, "is", "1", opposite=zero) for owner in owners)
         if of == "candidate":
             yield Quantity(column.name, of, "pick")
         return
@@ -171,13 +175,20 @@ def _of_number(log: Log, column: Column, of: str) -> Iterator[Quantity]:
             yield Quantity(column.name, of, "ratio")
 
 
+def _opposite(names: tuple[str, ...], code: int) -> str:
+    values = [name for name in names if name != "(missing)"]
+    if len(values) != 2 or names[code] not in values:
+        return ""
+    return values[values[0] == names[code]] + " or missing" * (len(names) > 2)
+
+
 def _of_category(log: Log, column: Column, of: str) -> Iterator[Quantity]:
     names, codes = column.categories or (), _column(log, column.name).astype(np.int64)
     # Ranked among the rows that overrode, where a rare but favoured category is common.
     counts = np.bincount(codes[(log.offsets[:-1] + log.chosen)[log.overridden]])
     for code in np.argsort(-counts, kind="stable")[:_MAX_CATEGORIES]:
         if counts[code]:
-            yield Quantity(column.name, of, "is", names[code])
+            yield Quantity(column.name, of, "is", names[code], opposite=_opposite(names, code))
     if of == "candidate":
         for status in log.schema.status:
             if set(status.categories or ()) & set(names) - {"(missing)"}:

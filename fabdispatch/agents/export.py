@@ -1,5 +1,6 @@
 """A model as one ONNX file: raw columns in, by name; scores and probabilities out."""
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,9 +16,14 @@ from fabdispatch.agents.model import Model, load_model
 from fabdispatch.agents.networks import Single
 from fabdispatch.agents.relative import LIMIT, against_queue, of_length, squash
 from fabdispatch.agents.single import to_onnx
+from fabdispatch.datasets.user_logs.aliases import category_aliases, flag_aliases
+from fabdispatch.datasets.user_logs.reading import FLAG, Reading, Role
+from fabdispatch.datasets.user_logs.timestamps import COUNT, DAILY
+from fabdispatch.decision import Column
 from fabdispatch.files import PathLike, prepare_output, replacing
 
 _OURS = "fabdispatch/"  # Keeps the graph's own names apart from users' column names.
+_ML = "ai.onnx.ml"  # Its LabelEncoder builds a table once, not for each decision.
 
 
 def _counts(x: Tensor) -> tuple[Tensor, Tensor]:
@@ -82,6 +88,27 @@ def _summary(x: Tensor, n: Tensor) -> tuple[Tensor, ...]:
     return top, bottom, mean, lower / 2 + upper / 2, size, above, below, n
 
 
+def _reading(model: Model) -> Reading:
+    return Reading.from_json(model.reading) if model.reading else Reading.of_schema(model.schema)
+
+
+def _described(column: Column, role: Role) -> dict[str, Any]:
+    """What a caller must know to feed this input."""
+    about: dict[str, Any] = {"part": role.part, "kind": role.kind}
+    if column.categories is not None:
+        return about | {"categories": list(column.categories)}
+    about["unit"] = column.unit
+    if role.kind == "timestamp":
+        unit = "its own units" if role.form == COUNT else "hours"
+        start = role.since or f"the earliest {role.name} in the decision"
+        counted = f"{unit} after {start}" + ", negative if before it" * bool(role.since)
+        about |= {
+            "since": role.since or None,
+            "counted": counted + ", within 12 hours either way" * (role.form == DAILY),
+        }
+    return about
+
+
 def _read_columns(graph: onnx.GraphProto, model: Model) -> None:
     """Put named inputs in front of the graph's table of rows. Torch cannot export text."""
     nodes: list[onnx.NodeProto] = []
@@ -94,15 +121,33 @@ def _read_columns(graph: onnx.GraphProto, model: Model) -> None:
     def constant(value: Any, dtype: type) -> str:
         return add("Constant", value=numpy_helper.from_array(np.array(value, dtype)))
 
+    def respelled(cells: str, aliases: dict[str, str]) -> str:
+        places: dict[str, Any] = {
+            "keys_strings": [*aliases],
+            "values_int64s": [*range(len(aliases))],
+        }
+        place = add("LabelEncoder", cells, domain=_ML, default_int64=-1, **places)
+        usual = add("Gather", constant(list(aliases.values()), object), place)
+        return add("Where", add("Less", place, constant(0, np.int64)), cells, usual)
+
     schema, vocabulary = model.schema, vocabulary_of(model.schema)
+    reading, aliases = _reading(model), category_aliases(schema)
     table = graph.input.pop().name
     length = add("Shape", schema.candidates[0].name)
     parts: dict[str, list[str]] = {"number": [], "category": []}
     for column in input_columns(schema):
-        kind = TensorProto.FLOAT if column.categories is None else TensorProto.STRING
+        role, cells, kind = reading[column.name], column.name, TensorProto.FLOAT
+        if column.categories is not None:
+            kind, is_flag = TensorProto.STRING, role.form == FLAG
+            cells = respelled(cells, flag_aliases(column.categories) if is_flag else aliases)
+        elif role.form == FLAG:
+            cells = add("Where", add("IsNaN", cells), constant(0, np.float32), cells)
+        elif role.offset:  # float32 would lose the differences before the offset came off.
+            kind, cells = TensorProto.DOUBLE, add("Sub", cells, constant(role.offset, np.float64))
+            cells = add("Cast", cells, to=TensorProto.FLOAT)
         shape = [1 if column in schema.status else "rows"]
         graph.input.append(helper.make_tensor_value_info(column.name, kind, shape, column.unit))
-        spread = add("Expand", column.name, length)
+        spread = add("Expand", cells, length)
         parts[column.kind].append(add("Unsqueeze", spread, constant([1], np.int64)))
     if parts["category"]:
         # Numbering names in order of first appearance, after the vocabulary, gives known ones
@@ -155,6 +200,11 @@ def export_onnx(model: Model | PathLike, out: PathLike) -> Export:
             output.name += "_"
         proto.graph.node.append(helper.make_node("Identity", [inner], [output.name]))
     _read_columns(proto.graph, model)
+    if any(node.domain == _ML for node in proto.graph.node):
+        proto.opset_import.append(helper.make_opsetid(_ML, 2))
+    reading = _reading(model)
+    columns = {name: _described(schema[name], reading[name]) for name in schema.places}
+    proto.metadata_props.add(key="columns", value=json.dumps(columns, ensure_ascii=False))
     for node in proto.graph.node:
         node.ClearField("metadata_props")  # Stack traces, with the paths of this machine.
     onnx.checker.check_model(proto)

@@ -34,12 +34,14 @@ class Prediction:
     predicted: np.ndarray
     unseen: dict[str, list[str]]  # For each column, the categories that training never saw.
     out: Path | None = None
+    notes: tuple[str, ...] = ()  # On empty columns and odd cells.
 
     def to_json(self) -> dict[str, Any]:
         result: dict[str, Any] = {"decisions": self.decisions, "rows": len(self.scores)}
         if self.accuracy is not None:
             result |= {"accuracy": self.accuracy, "compared": self.compared}
-        return result | {"unseen": self.unseen, "out": self.out and str(self.out)}
+        result |= {"unseen": self.unseen, "notes": list(self.notes)}
+        return result | {"out": self.out and str(self.out)}
 
     def __str__(self) -> str:
         lines = [f"Scored {len(self.scores):,} candidates in {self.decisions:,} decisions."]
@@ -51,6 +53,7 @@ class Prediction:
         for column, names in self.unseen.items():
             more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
             lines.append(f"Note: training never saw {column} = {', '.join(names[:5])}{more}.")
+        lines += [f"Note: {note}" for note in self.notes]
         return "\n".join(lines + ([f"Wrote {self.out}"] if self.out else []))
 
 
@@ -67,7 +70,7 @@ def predict(
     path = None if out is None else prepare_output(out, model, log)
     model = model if isinstance(model, Model) else load_model(model)
     reading = None if model.reading is None else Reading.from_json(model.reading)
-    log, rows, has_choice, labels = apply_reading(
+    log, rows, has_choice, labels, notes = apply_reading(
         log, model.schema, reading, decision, chosen, labelled=path is not None
     )
     cuts = np.flatnonzero(np.diff(log.offsets[1:] // _ROWS_AT_ONCE)) + 1
@@ -90,6 +93,7 @@ def predict(
         predicted=_picks(log, scores)[back],
         unseen=_unseen(model.schema, log),
         out=path,
+        notes=notes,
     )
     if path is not None:
         _write(path, labels, prediction)

@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fabdispatch.datasets.user_logs.reading import MISSING
+from fabdispatch.datasets.user_logs.reading import FLAG, MISSING
 from fabdispatch.datasets.user_logs.table import Table
+from fabdispatch.decision import Schema
 
 BLANKS = (
     *("", "-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".", "?", "\\n", MISSING),
@@ -76,11 +77,22 @@ def each_once(text: pa.ChunkedArray, parse: Callable[[pa.ChunkedArray], Parsed])
 
 
 def read_flags(table: Table, name: str) -> Parsed:
-    cells, codes = distinct(table[name])
+    return flags_of(table[name])
+
+
+def flags_of(column: pa.ChunkedArray) -> Parsed:
+    cells, codes = distinct(column)
     words = pc.replace_substring_regex(pc.utf8_lower(cells), r"^([01])[.,]0+$", r"\1")
     yes, no = (mask(pc.is_in(words, pa.array(spellings))) for spellings in (YES, NO))
     values = np.select([yes, no], [1.0, 0.0], np.nan)
-    return Parsed(values[codes], (~yes & ~no & ~blank(cells))[codes], "flag")
+    return Parsed(values[codes], (~yes & ~no & ~blank(cells))[codes], FLAG)
+
+
+def spellings_of(model: Schema | None) -> dict[str, str]:
+    """The `spellings` that lead to a model's own categories."""
+    columns = model.status + model.candidates if model else ()
+    known = [name for column in columns for name in column.categories or ()]
+    return {name.casefold(): name for name in known} | {name: name for name in known}
 
 
 def read_categories(

@@ -8,14 +8,26 @@ import re
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.special import bdtrc
 
 from fabdispatch.datasets.user_logs.kinds import Sample
+from fabdispatch.datasets.user_logs.odd_cells import FEW, unusual
 from fabdispatch.datasets.user_logs.queues import Queues
+from fabdispatch.datasets.user_logs.timestamps import DAILY
 
 _MIN_CASES = 5
+_CHANCE = 1e-4  # A pattern that luck makes less often than this is no accident.
 _ORDER = re.compile(r"\b(pos|position|rank|order|seq|sequence|row|line|index|idx|slot|place)\b")
 _ALTERNATIVE = re.compile(r"\b(alt\w*|option|mode|brand|tool|machine|product|route)\b")
 _BEFORE = re.compile(r"\b(cur|curr|current|last|prev|previous|prior|installed|mounted|loaded)\b")
+_OUTCOME = re.compile(
+    r"\b(start(ed)?|beg[iau]n|dispatched|track(ed)? ?(in|out)|end(ed)?|finish(ed)?|complet\w+)\b"
+)
+_PLANNED = re.compile(
+    r"\b(due|deadline|plan|sched|expect|est|target|promis|requ|need|forecast|earliest|latest|"
+    r"limit|window|shift)"
+)
+_EARLIER = re.compile(r"\b(queue|wait|arriv|releas|lot|job|order|wafer|fab|date|last|prev|prior)")
 
 
 class Choices:
@@ -46,10 +58,88 @@ class Choices:
             # Measurements that exist on one side alone need less: a flag is easily one-sided.
             if graded:
                 found |= purity >= 0.99 and reach >= 0.3 and hits >= 20
-                found |= reach >= 0.99 and strays <= 0.25 * self.passed.sum() and hits >= 20
+                rare = strays <= 0.25 * self.passed.sum()
+                found |= reach >= 0.99 and rare and hits >= 20 and not self._is_due(sample, marked)
             if found:
                 return f"gives the choice away: {remark}"
+        return self._only_on_chosen(values) or self._rewritten(values)
+
+    def _is_due(self, sample: Sample, marked: np.ndarray) -> bool:
+        """Whether this is a planned time, in queues so long that nearly all hold one by luck."""
+        if sample.role.kind != "timestamp" or not _PLANNED.search(sample.words):
+            return False
+        return bool(((1 - marked.mean()) ** self.queues.sizes[self.real]).mean() < 0.05)
+
+    def _only_on_chosen(self, values: np.ndarray) -> str:
+        """Values that exist on chosen rows alone record the choice, however few rows have one."""
+        filled = ~np.isnan(values)
+        markings = [(filled, 2, "filled in for the chosen row")]
+        if len(others := values[self.passed & filled]):
+            # Beside a placeholder, a few values could be grades of priority: it takes many.
+            markings.append(
+                (filled & (values != np.median(others)), 10, "the other rows all hold one value")
+            )
+        for marked, fewest, remark in markings:
+            hits = marked & self.taken
+            if hits.sum() < _MIN_CASES or (marked & self.passed).sum() > 0.01 * hits.sum():
+                continue
+            luck = -np.log(self.queues.sizes[hits[self.rows]]).sum()
+            if luck < np.log(_CHANCE) and len(np.unique(values[hits])) >= fewest:
+                return f"gives the choice away: {remark}"
         return ""
+
+    def _rewritten(self, values: np.ndarray) -> str:
+        """A status that the chosen row shows as it was afterwards, such as the tool's recipe."""
+        others = np.where(self.passed, values, np.nan)
+        several, varies = self.queues.count(~np.isnan(others)) > 1, self.queues.varies(others)
+        shared = self.queues.low(others)[several & ~varies]
+        # As with odd cells, a rare flag agrees as well, but always on the same value.
+        if unusual(shared) < max(10, 10 * varies.sum()) or varies.sum() > FEW * several.sum():
+            return ""
+        apart = (self.queues.varies(values) & several & ~varies).sum()
+        if apart < max(_MIN_CASES, 10 * varies.sum()):
+            return ""
+        return "gives the choice away: only the chosen row differs from the rest"
+
+    def afterwards(self, sample: Sample, elapsed: np.ndarray, slack: float) -> str:
+        """Why a candidate's time was only known after the decision, if it was.
+
+        `elapsed` counts from the decision's own time or, without one, from the queue's earliest.
+        """
+        queues, filled = self.queues, ~np.isnan(elapsed)
+        counts = queues.count(filled)
+        contested = filled[self.rows] & (counts > 1)
+        if contested.sum() < _MIN_CASES or _PLANNED.search(sample.words):
+            return ""
+        others = elapsed[self.passed & filled]
+        # A time of day over 12 hours ahead reads as past.
+        if (others < -slack).mean() > (0.3 if sample.role.form == DAILY else 0.01):
+            return ""
+        counts, own = counts[contested], elapsed[self.rows][contested]
+        rival = queues.low(np.where(self.passed, elapsed, np.nan))[contested]
+
+        def beyond_luck(hits: np.ndarray, chance: np.ndarray, share: float) -> bool:
+            luck = bdtrc(int(hits.sum()) - 1, len(hits), chance.mean())
+            return bool(hits.mean() >= share and luck < _CHANCE)
+
+        if sample.role.since:
+            # Due dates fall whatever the other rows hold, so any fixed stretch of time holds
+            # exactly one of them in half the queues at best. Starts put one in every queue.
+            at_best = (1 - 1 / counts) ** (counts - 1)
+            for soon in np.quantile(np.abs(own), [0.8, 0.9, 0.95, 1], method="higher"):
+                alone = (np.abs(own) <= soon) & (rival > soon)
+                if soon <= np.median(others) / 3 and beyond_luck(alone, at_best, 0.75):
+                    return "gives the choice away: the chosen row's alone is just at the decision"
+        # Long delays, or no clock, leave cells like those of due dates or arrivals: the name tells.
+        if not _OUTCOME.search(sample.words):
+            return ""
+        if sample.role.since:
+            found = beyond_luck(own < rival, 1 / counts, 0.5)
+        else:
+            found = not _EARLIER.search(sample.words) and beyond_luck(
+                own <= rival, 1 / counts, 0.98
+            )
+        return "gives the choice away: the chosen row starts or ends first" if found else ""
 
     def _markings(
         self, sample: Sample, values: np.ndarray

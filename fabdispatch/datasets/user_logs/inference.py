@@ -118,6 +118,8 @@ def _measure(samples: list[Sample], candidates: list[Sample], choices: Choices) 
             values = relative(values, origin, role.form == DAILY, queues)
             if role.since:
                 sample.leave_out(_after_the_choice(sample, values, candidates, choices))
+            if role.part == "candidate":
+                sample.leave_out(choices.afterwards(sample, values, _slack(sample)))
         elif role.kind == "number" and len(sample.filled):
             middle = float(np.median(sample.filled))
             if abs(middle) > 1e4 * np.ptp(sample.filled) > 0:
@@ -168,13 +170,18 @@ def _decision_as_clock(
     return [sample] if is_time else []
 
 
+def _slack(sample: Sample) -> float:
+    """How far apart two records of one moment may be."""
+    return 0 if sample.role.form == COUNT else 1 / 60
+
+
 def _after_the_choice(
     sample: Sample, elapsed: np.ndarray, candidates: list[Sample], choices: Choices
 ) -> str:
     """Why a time, seen from the decision's own, shows what happened next, if it does."""
     if sample.role.part == "candidate":
         # A start time that is also filled in for the lots that started later.
-        slack = 0 if sample.role.form == COUNT else 1 / 60
+        slack = _slack(sample)
         if (elapsed < -slack).mean() > 0.01:
             return ""
         now = choices.mirror(sample, np.where(np.abs(elapsed) <= slack, 0, elapsed))

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from fabdispatch.datasets.user_logs.cells import Parsed, read_categories, read_flags
 from fabdispatch.datasets.user_logs.numbers import read_numbers
+from fabdispatch.datasets.user_logs.odd_cells import FEW, nearly_constant, settle
 from fabdispatch.datasets.user_logs.queues import Queues
 from fabdispatch.datasets.user_logs.reading import MISSING, Role
 from fabdispatch.datasets.user_logs.table import Table, is_text, spread
@@ -84,7 +85,8 @@ def read_sample(table: Table, name: str, kind: str | None, queues: Queues) -> Sa
         sample = Sample(role, parsed.values[queues.rows], named=named)
     sample.update(part="status" if _is_status(sample, queues) else "candidate")
     if sample.role.part == "status":
-        sample.values = queues.each(queues.low(sample.values))
+        is_time = sample.role.kind == "timestamp"
+        sample.values = queues.each(settle(sample.values, queues, is_time))
     return sample
 
 
@@ -106,7 +108,7 @@ def _time_form(sample: Sample) -> str:
 
 
 def _is_status(sample: Sample, queues: Queues) -> bool:
-    if queues.varies(sample.values).any():
+    if not nearly_constant(sample.values, queues, FEW):
         return False
     filled = queues.count(~np.isnan(sample.values))
     if ((filled == 0) | (filled == queues.sizes)).all():

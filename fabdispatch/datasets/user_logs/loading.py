@@ -30,6 +30,7 @@ class Applied(NamedTuple):
     rows: np.ndarray  # The input's row for each row of the log.
     has_choice: np.ndarray  # [decisions]
     labels: dict[str, pa.Array]  # The decision id and the identifiers, in the input's order.
+    notes: tuple[str, ...] = ()  # On this input's cells.
 
 
 def _recorded(source: Any, decision: str | None, chosen: str | None) -> Log | None:
@@ -86,14 +87,8 @@ def _load(table: Table, keys: Reading, ignore: set[str], kinds: Mapping[str, str
     order, time = in_time_order(table, queues, reading)
     queues = queues.take(order)
     log = build(table, queues, picks[order], reading)
-    columns = tuple(
-        replace(role, part="candidate")
-        if role.part and not log.schema.places[role.name][0]
-        else role
-        for role in reading.columns
-    )
     source = {"table": Path(table.source).name}
-    log = replace(log, time=time, source=source, reading=replace(reading, columns=columns))
+    log = replace(log, time=time, source=source)
     return with_bookkeeping(log, table, keys.decision, queues)
 
 
@@ -134,7 +129,7 @@ def apply_reading(
             if name in table and table.is_plain(name):
                 text, codes = distinct(table[name])
                 labels[table.find(name)] = pa.DictionaryArray.from_arrays(codes, text.chunk(0))
-        return Applied(log, queues.rows, picks >= 0, labels)
+        return Applied(log, queues.rows, picks >= 0, labels, (log.reading or reading).notes)
 
 
 def _is_folder(source: Any) -> bool:
@@ -156,4 +151,4 @@ def _for_model(reading: Reading, schema: Schema, decision: str) -> Reading:
         )
         for role in reading.columns
     )
-    return replace(reading, decision=decision, columns=tuple(columns))
+    return replace(reading, decision=decision, columns=tuple(columns), notes=())

@@ -10,6 +10,7 @@ from fabdispatch.decision import Schema
 
 KINDS = ("number", "category", "timestamp")
 MISSING = "(missing)"
+FLAG = "flag"  # The form of a yes/no category, and of a number that is only ever 1 or 0.
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Role:
     form: str = ""  # How its cells are written, for new files too short to show it.
     since: str = ""  # A timestamp counts from this column, or else from its queue's earliest.
     offset: float = 0.0  # Taken off a number whose differences float32 would lose.
+    coverage: float = 0.0  # The share of training's decisions that fill it in; a flag, with yes.
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from fabdispatch.datasets.user_logs.table import Table, check_size, fold
-from fabdispatch.datasets.user_logs.text_files import NAME_THEM, open_text
-from fabdispatch.errors import InputError, unknown
+from fabdispatch.datasets.user_logs.table import Table, check_size, fold, keys_absent
+from fabdispatch.datasets.user_logs.text_files import open_text
+from fabdispatch.errors import InputError
 
 MAX_GIGABYTES = 20
 
@@ -37,9 +37,8 @@ def open_table(source: Any, required: Sequence[str]) -> Iterator[Table]:
 
 
 def _checked(table: Table, required: Sequence[str]) -> Table:
-    for name in required:
-        if name not in table:
-            raise InputError(f"{table.source}: {unknown('column', name, table.names)} {NAME_THEM}")
+    if not all(name in table for name in required):
+        raise keys_absent(table.source, required, table.names)
     if not len(table):
         raise InputError(f"{table.source}: no rows below the header")
     return table

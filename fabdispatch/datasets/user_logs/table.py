@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from functools import cached_property
 from typing import Self
 
@@ -26,6 +27,22 @@ def check_size(source: object, rows: int, columns: int) -> None:
     for count, limit, what in ((rows, MAX_ROWS, "rows"), (columns, MAX_COLUMNS, "columns")):
         if count > limit:
             raise InputError(f"{source}: more than the limit of {limit:,} {what}")
+
+
+def keys_absent(source: object, required: Sequence[str], names: Sequence[str]) -> InputError:
+    """The error for a table without its decision or chosen column, which `required` names."""
+    spare = {fold(name): name for name in names if name.strip()}
+    absent = [name for name in required if spare.pop(fold(name), None) is None]
+    close = get_close_matches(fold(absent[0]), spare, n=1, cutoff=0.75)
+    hint = f"; did you mean {spare[close[0]]!r}?" if close else "."
+    fix = "Name the column that tells decisions apart with --decision"
+    if len(required) > 1:
+        fix += ", and the one that marks the chosen row with --chosen"
+    listed = ", ".join(f"{name:.60}" for name in names[:50]) + ", ..." * (len(names) > 50)
+    return InputError(
+        f"{source}: no column is named {' or '.join(map(repr, absent))}{hint} {fix}. "
+        f"The columns here are {listed}"
+    )
 
 
 def is_text(cells: pa.ChunkedArray) -> bool:

@@ -1,8 +1,11 @@
 """Reads a CSV or TSV file of any size into columns of text."""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from csv import Error
+from csv import reader as read_cells
 from itertools import islice
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
@@ -14,11 +17,10 @@ import pyarrow.compute as pc
 from bs4.dammit import UnicodeDammit
 from pyarrow import csv
 
-from fabdispatch.datasets.tables import MAX_TITLE_LINES, Header, find_header, records
-from fabdispatch.datasets.user_logs.table import Table, check_size, fold
+from fabdispatch.datasets.tables import MAX_TITLE_LINES, SEPARATORS, Header, find_header, records
+from fabdispatch.datasets.user_logs.table import Table, check_size, fold, keys_absent
 from fabdispatch.errors import InputError
 
-NAME_THEM = "(--decision and --chosen name the log's own columns for these)"
 _HEAD_BYTES = 2**25
 _MEMORY_BYTES = 2**27  # Text takes several times the room of its numbers: the rest goes to disk.
 
@@ -66,10 +68,27 @@ def _head(path: Path, required: Sequence[str]) -> tuple[str, Header]:
     check_size(path, 0, max(map(lines[0].count, "\t;,|")))
     try:
         header = find_header(lines, [fold(name) for name in required], path)
-    except InputError as error:
-        raise InputError(f"{error} {NAME_THEM}" if text.strip() else str(error)) from None
+    except InputError:
+        names = _likely_header(lines[:MAX_TITLE_LINES])
+        if names and not set(map(fold, required)) <= set(map(fold, names)):
+            raise keys_absent(path, required, names) from None
+        raise
     check_size(path, 0, len(header.names))
     return decoded.original_encoding or "utf-8", header
+
+
+def _likely_header(lines: Sequence[str]) -> list[str]:
+    """The first line as wide as most, under the separator that cuts the most cells evenly."""
+    best, header = 0, list[str]()
+    for separator in SEPARATORS:
+        with suppress(Error):
+            rows = list(read_cells(lines, delimiter=separator, skipinitialspace=True))
+            widths = Counter(len(row) for row in rows if len(row) > 1)
+            for width, count in widths.most_common(1):
+                if width * count > best:
+                    full = (row for row in rows if len(row) >= width and any(row[1:]))
+                    best, header = width * count, [cell.strip() for cell in next(full, [])]
+    return header
 
 
 def _store(store: IO[bytes], path: Path, header: Header, blocks: Iterable[Block]) -> np.ndarray:
