@@ -73,7 +73,7 @@ def _inner_to_last(
     work = entering = leaving = crossing = 0
     op = last
     for _ in range(min(places, FARTHEST)):
-        ready, duration = early[early[op].job].reach, np.int64(early[op].duration)
+        ready, duration = early[early[op].job].reach, early[op].duration
         work += duration
         entering = max(entering, ready + work)
         leaving = duration + max(leaving, late[late[op].job].reach)
