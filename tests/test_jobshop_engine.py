@@ -177,7 +177,7 @@ def test_a_model_learns_from_optimal_schedules_and_serves_other_sizes(tmp_path):
     policies = {"random": "random", "model": tmp_path / "model"}
     summary = fabdispatch.evaluate_jobshop("10x8", policies, seed=0, workers=1).summary
     assert summary["model"]["candidates"] == "active" and summary["model"]["versus"]["high"] < 0
-    larger = generate("taillard", 12, 6, 0)
+    larger = generate("taillard", 12, 12, 0)  # Square, so that greedy is not already optimal.
     assert solve(larger, model).starts == solve(larger, lambda d: model(d)).starts
     assert solve(larger, model, samples=32).makespan < solve(larger, model).makespan
 
