@@ -147,3 +147,14 @@ def test_dagger_labels_the_learners_own_episodes_with_the_teachers_choices(tmp_p
 
     assert [retraces(seed) for seed in log.episode[[0, 800]]] == [True, False]
     assert load_model(tmp_path / "model").about["log"]["rounds"] == 2
+
+
+def test_a_model_that_was_asked_while_training_ends_with_its_final_weights(paper_log):
+    log, asked = read_log(paper_log), []
+
+    def ask_once(model):
+        asked.append(None if asked else model(log[0]))
+
+    model = train(log, model="vlcnn", epochs=3, after_epoch=ask_once).model
+    assert model(log[0]) == pytest.approx(model.score(log, np.arange(1)), abs=1e-3)
+    assert model(log[0]) != pytest.approx(asked[0], abs=1e-3)

@@ -143,6 +143,7 @@ def descend(
                 )
             optimiser.step(loss, pace=min(done / 0.03, (1 - done) / 0.97))
             total += loss.item()
+        model.weights_changed()
         yield total / steps
 
 
@@ -174,5 +175,6 @@ def fit(
         elif epoch - best_epoch >= max(8, epochs // 3):
             break
     model.network.load_state_dict(kept[0])
+    model.weights_changed()
     model.calibration = kept[1]
     return curve

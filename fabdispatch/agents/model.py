@@ -56,12 +56,13 @@ class Model:
         return self._binding
 
     def prepare(self) -> SingleScorer:
-        """Ready the model for single decisions. It takes seconds, and the first one does it too.
-
-        This copies the weights, so call it again after changing them.
-        """
+        """Ready the model for single decisions. It takes seconds, and the first one does it too."""
         self._single = SingleScorer(self.network, self.plan)
         return self._single
+
+    def weights_changed(self) -> None:
+        """Single decisions use a copy of the weights, which must then be made again."""
+        self._single = None
 
     def __getstate__(self) -> dict[str, Any]:
         # A model is pickled for workers, which would otherwise each prepare it, for each task.
