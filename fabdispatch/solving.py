@@ -47,7 +47,7 @@ class Schedules(list[Schedule]):
 
 
 def _gathered(sources: Iterable[Instance | PathLike]) -> list[Instance]:
-    return [i for s in sources for i in ([s] if isinstance(s, Instance) else load_suite(s))]
+    return [instance for source in sources for instance in load_suite(source)]
 
 
 def solve_many(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fabdispatch.datasets.log import Log
+from fabdispatch.datasets.log import MISSING, Log
 from fabdispatch.decision import Column
 
 _MAX_CATEGORIES = 12  # Of one column, that a clause may name.
@@ -176,7 +176,7 @@ def _of_number(log: Log, column: Column, of: str) -> Iterator[Quantity]:
 
 
 def _opposite(names: tuple[str, ...], code: int) -> str:
-    values = [name for name in names if name != "(missing)"]
+    values = [name for name in names if name != MISSING]
     if len(values) != 2 or names[code] not in values:
         return ""
     return values[values[0] == names[code]] + " or missing" * (len(names) > 2)
@@ -191,7 +191,7 @@ def _of_category(log: Log, column: Column, of: str) -> Iterator[Quantity]:
             yield Quantity(column.name, of, "is", names[code], opposite=_opposite(names, code))
     if of == "candidate":
         for status in log.schema.status:
-            if set(status.categories or ()) & set(names) - {"(missing)"}:
+            if set(status.categories or ()) & set(names) - {MISSING}:
                 yield Quantity(column.name, of, "matches", status.name)
         yield Quantity(column.name, of, "same")
         yield Quantity(column.name, of, "share")

@@ -4,8 +4,9 @@ from itertools import combinations
 
 import numpy as np
 
-from fabdispatch.agents.inputs import MISSING, input_columns, vocabulary_of
+from fabdispatch.agents.inputs import input_columns, vocabulary_of
 from fabdispatch.agents.relative import Plan, quantities
+from fabdispatch.datasets.log import MISSING
 from fabdispatch.decision import Schema
 
 _MAX_DISTANCES = 4

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,6 +29,16 @@ class Restraint:
 
     penalty: float = 8.0
     deep: bool = True  # Otherwise only its linear score is trained.
+
+
+@contextmanager
+def denormals_flushed() -> Iterator[None]:
+    """Penalised weights, and Adam's averages for rare inputs, decay into very slow denormals."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
 
 
 def choice_loss(

@@ -42,12 +42,16 @@ def split(log: Log) -> Split:
     return Split(real[: wanted[0]], real[wanted[0] : wanted[1]], real[wanted[1] :], "time")
 
 
+def top_rows(scores: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Which rows score highest in their decision. Equal rows can differ by rounding, yet tie."""
+    best = np.repeat(np.maximum.reduceat(scores, offsets_of(sizes)[:-1]), sizes)
+    return scores >= best - 4 * np.spacing(np.abs(best))
+
+
 def credit(scores: np.ndarray, sizes: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """For each decision, 1 if the chosen row scores highest, or 1/k if k rows tie for that.
 
-    So row order earns nothing. Equal rows can differ by rounding, which counts as a tie.
+    So row order earns nothing.
     """
-    first = offsets_of(sizes)[:-1]
-    best = np.repeat(np.maximum.reduceat(scores, first), sizes)
-    top = scores >= best - 4 * np.spacing(np.abs(best))
+    first, top = offsets_of(sizes)[:-1], top_rows(scores, sizes)
     return top[first + chosen] / np.add.reduceat(top, first, dtype=np.int64)

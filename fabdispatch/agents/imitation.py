@@ -12,7 +12,7 @@ from scipy.special import betaincinv
 from tqdm import tqdm
 
 from fabdispatch.agents.encoder import make_plan
-from fabdispatch.agents.fitting import Epoch, Restraint, fit, usual_epochs
+from fabdispatch.agents.fitting import Epoch, Restraint, denormals_flushed, fit, usual_epochs
 from fabdispatch.agents.holdout import Split, credit, split
 from fabdispatch.agents.inputs import Binding, seen_schema
 from fabdispatch.agents.model import Model
@@ -133,7 +133,11 @@ def train(
     epochs = epochs or usual_epochs(log, decisions)
     fresh = _maker(model, log, decisions, seed, target)
 
-    with _one_thread(), tqdm(total=epochs, desc="train", unit="epoch", disable=not progress) as bar:
+    with (
+        _one_thread(),
+        denormals_flushed(),
+        tqdm(total=epochs, desc="train", unit="epoch", disable=not progress) as bar,
+    ):
 
         def watch(learner: Model) -> None:
             bar.update()
@@ -184,12 +188,10 @@ def _one_thread() -> Iterator[None]:
     """These matrices are too small to share, and on a busy machine threads wait on each other."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
-    torch.set_flush_denormal(True)  # Weights that the penalty drives to zero would slow everything.
     try:
         yield
     finally:
         torch.set_num_threads(threads)
-        torch.set_flush_denormal(False)
 
 
 def _device(name: str) -> torch.device:

@@ -6,11 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from fabdispatch.compiling import compiled
-from fabdispatch.datasets.log import Log, rows_of
+from fabdispatch.datasets.log import MISSING, Log, rows_of
 from fabdispatch.decision import Column, Schema
 from fabdispatch.errors import InputError
 
-MISSING = "(missing)"
 _MIN_DECISIONS = 3  # A category seen in fewer could only be memorised.
 _MAX_CATEGORIES = 5_000  # In one column.
 

@@ -9,11 +9,10 @@ import pyarrow as pa
 from pyarrow import csv
 from tqdm import tqdm
 
-from fabdispatch.agents.holdout import credit
+from fabdispatch.agents.holdout import credit, top_rows
 from fabdispatch.agents.model import Model, load_model
-from fabdispatch.datasets.log import Log
+from fabdispatch.datasets.log import MISSING, Log
 from fabdispatch.datasets.user_logs import Reading, apply_reading
-from fabdispatch.datasets.user_logs.reading import MISSING
 from fabdispatch.decision import Schema
 from fabdispatch.errors import InputError
 from fabdispatch.files import PathLike, inert, prepare_output, replacing
@@ -67,7 +66,7 @@ def predict(
 ) -> Prediction:
     """Score a log, file or DataFrame as the model's training log was read, and write a CSV."""
     path = None if out is None else prepare_output(out, model, log)
-    model = model if isinstance(model, Model) else load_model(model)
+    model = load_model(model)
     reading = None if model.reading is None else Reading.from_json(model.reading)
     log, rows, has_choice, labels, notes = apply_reading(
         log, model.schema, reading, decision, chosen, labelled=path is not None
@@ -101,9 +100,7 @@ def predict(
 
 def _picks(log: Log, scores: np.ndarray) -> np.ndarray:
     """One row of each decision. Ties are drawn, since many exports list the chosen row first."""
-    first = log.offsets[:-1]
-    best = np.repeat(np.maximum.reduceat(scores, first), log.sizes)
-    top = np.flatnonzero(scores >= best - 4 * np.spacing(np.abs(best)))
+    top = np.flatnonzero(top_rows(scores, log.sizes))
     starts = np.searchsorted(top, log.offsets)
     picks = np.zeros(len(scores), bool)
     picks[top[np.random.default_rng(0).integers(starts[:-1], starts[1:])]] = True

@@ -13,6 +13,8 @@ from fabdispatch.errors import InputError, unknown
 if TYPE_CHECKING:
     from fabdispatch.datasets.user_logs.reading import Reading
 
+MISSING = "(missing)"  # The category of an empty cell. Stored models know it by this name.
+
 
 def offsets_of(sizes: np.ndarray) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)

@@ -2,13 +2,12 @@
 
 import copy
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from fabdispatch.agents.fitting import denormals_flushed
 from fabdispatch.agents.holdout import split
 from fabdispatch.agents.selection.features import encoded
 from fabdispatch.agents.selection.outcome import Outcome, accuracy, measure
@@ -68,16 +67,6 @@ class FullyConnected(nn.Module):
         return self.head(self.status(status) + self.rows(rows, real))
 
 
-@contextmanager
-def _denormals_flushed() -> Iterator[None]:
-    """Adam's averages for rarely filled slots decay into denormals, which are very slow."""
-    torch.set_flush_denormal(True)
-    try:
-        yield
-    finally:
-        torch.set_flush_denormal(False)
-
-
 def trained_padded(
     log: Log,
     kind: type[CNN | FullyConnected],
@@ -117,7 +106,7 @@ def trained_padded(
     optimiser = torch.optim.Adam(network.parameters(), rate, fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
     checks: list[float] = []
-    with _denormals_flushed():
+    with denormals_flushed():
         for step, decisions in enumerate(np.array_split(order, steps), 1):
             scores, real = slot_scores(decisions)
             # An empty slot is never an answer, so the network need not learn that.

@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 import pyarrow as pa
 
+from fabdispatch.datasets.log import MISSING
 from fabdispatch.datasets.user_logs.cells import (
     BLANKS,
     NO,
@@ -14,7 +15,6 @@ from fabdispatch.datasets.user_logs.cells import (
     read_categories,
     spellings_of,
 )
-from fabdispatch.datasets.user_logs.reading import MISSING
 from fabdispatch.decision import Schema
 
 

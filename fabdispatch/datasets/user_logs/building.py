@@ -7,13 +7,13 @@ from functools import cache
 import numpy as np
 import pyarrow as pa
 
-from fabdispatch.datasets.log import Log, offsets_of
+from fabdispatch.datasets.log import MISSING, Log, offsets_of
 from fabdispatch.datasets.user_logs import odd_cells
 from fabdispatch.datasets.user_logs.cells import read_categories, read_flags, spellings_of
 from fabdispatch.datasets.user_logs.clocks import relative
 from fabdispatch.datasets.user_logs.numbers import read_numbers
 from fabdispatch.datasets.user_logs.queues import Queues
-from fabdispatch.datasets.user_logs.reading import FLAG, MISSING, Reading, Role
+from fabdispatch.datasets.user_logs.reading import FLAG, Reading, Role
 from fabdispatch.datasets.user_logs.table import Table
 from fabdispatch.datasets.user_logs.timestamps import COUNT, DAILY, read_times
 from fabdispatch.decision import Column, Schema

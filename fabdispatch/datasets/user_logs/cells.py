@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fabdispatch.datasets.user_logs.reading import FLAG, MISSING
+from fabdispatch.datasets.log import MISSING
+from fabdispatch.datasets.user_logs.reading import FLAG
 from fabdispatch.datasets.user_logs.table import Table
 from fabdispatch.decision import Schema
 

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
+from fabdispatch.datasets.log import MISSING
 from fabdispatch.datasets.user_logs.cells import Parsed, read_categories, read_flags
 from fabdispatch.datasets.user_logs.numbers import read_numbers
 from fabdispatch.datasets.user_logs.odd_cells import FEW, nearly_constant, settle
 from fabdispatch.datasets.user_logs.queues import Queues
-from fabdispatch.datasets.user_logs.reading import MISSING, Role
+from fabdispatch.datasets.user_logs.reading import Role
 from fabdispatch.datasets.user_logs.table import Table, is_text, spread
 from fabdispatch.datasets.user_logs.timestamps import COUNT, DAILY, SERIAL, number_form, read_times
 

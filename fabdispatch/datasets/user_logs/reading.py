@@ -9,7 +9,6 @@ from tabulate import tabulate
 from fabdispatch.decision import Schema
 
 KINDS = ("number", "category", "timestamp")
-MISSING = "(missing)"
 FLAG = "flag"  # The form of a yes/no category, and of a number that is only ever 1 or 0.
 
 

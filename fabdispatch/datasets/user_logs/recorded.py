@@ -5,11 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.compute as pc
 
-from fabdispatch.datasets.log import Log
+from fabdispatch.datasets.log import MISSING, Log
 from fabdispatch.datasets.user_logs.cells import distinct, read_categories
 from fabdispatch.datasets.user_logs.numbers import read_numbers
 from fabdispatch.datasets.user_logs.queues import Queues, read_choices
-from fabdispatch.datasets.user_logs.reading import MISSING
 from fabdispatch.datasets.user_logs.table import Table, fold
 from fabdispatch.errors import InputError
 
