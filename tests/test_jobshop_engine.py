@@ -216,3 +216,11 @@ def test_a_schedule_below_a_stated_lower_bound_exposes_the_bound():
 def test_a_comparison_says_what_makes_its_rows_unlike():
     comparison = fabdispatch.evaluate_jobshop(["ta01"], ["mwr", lambda d: d.delay], samples=2)
     assert "samples: 2" in str(comparison) and "different candidate sets" in str(comparison)
+
+
+def test_a_narrow_integer_as_the_first_action_does_not_narrow_later_ones(monkeypatch):
+    monkeypatch.setattr("fabdispatch.envs.jobshop.shops._ENTRIES", {})
+    shop = Shop(Instance.from_jobs([[(0, 1)]] * 300))
+    shop.start(np.uint8(0))
+    shop.start(256)  # Job 257, now that job 0 has left the queue.
+    assert np.flatnonzero(shop.schedule().times >= 0).tolist() == [0, 257]

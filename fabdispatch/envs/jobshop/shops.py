@@ -134,6 +134,7 @@ class Shop(Shops):
     def start(self, row: int) -> None:
         if not 0 <= row < self.size:
             raise IndexError(f"row {row} is not one of the {self.size} candidates")
+        row = int(row)  # The first call fixes the type for all later ones.
         self.size, self.bound, self.done = _direct(_start, *self.arrays, row)(*self.arrays, row)
 
     def fill(self, status: np.ndarray, table: np.ndarray) -> None:
