@@ -59,6 +59,9 @@ def _configure(settings: Any, work: float, seed: int, workers: int) -> None:
     settings.interleave_search = bool(workers > 1)  # Workers that race give varying results.
     # On job shops the linear relaxation, probing and symmetry detection cost more than they save.
     settings.linearization_level = settings.cp_model_probing_level = settings.symmetry_level = 0
+    # Branching on the order of each pair makes proofs three to ten times quicker.
+    settings.use_strong_propagation_in_disjunctive = True
+    settings.use_precedences_in_disjunctive_constraint = settings.use_sat_inprocessing = False
     # Left to itself, CP-SAT swallows Ctrl-C and returns as if its time had run out.
     settings.catch_sigint_signal = False
 
@@ -96,18 +99,29 @@ def cpsat(
     known = tabu(instance, moves, seed, start)
     if known.optimal or seconds == 0:
         return known
+    left = seconds - moves / moves_per_second(instance)
+    return _improve(known, left, seed, workers, hint=warm_start or start is not None)
 
+
+def prove(known: Schedule, seconds: float) -> Schedule:
+    """As `cpsat`, for a result of `tabu` that may well be optimal: look only for shorter ones."""
+    return known if known.optimal or seconds == 0 else _improve(known, seconds, 0, 1, hint=False)
+
+
+def _improve(known: Schedule, seconds: float, seed: int, workers: int, hint: bool) -> Schedule:
     from ortools.sat.python import cp_model
 
-    model, solver, bound = cp_model.CpModel(), cp_model.CpSolver(), known.bound or 0
-    starts, makespan = _formulate(model, instance, bound, known.makespan)
-    if warm_start or start is not None:
+    model, solver = cp_model.CpModel(), cp_model.CpSolver()
+    instance, bound = known.instance, known.bound or 0
+    starts, makespan = _formulate(model, instance, bound, known.makespan - (not hint))
+    if hint:
         for variable, time in zip(starts, known.times.tolist(), strict=True):
             model.add_hint(variable, time)
         model.add_hint(makespan, known.makespan)
-    work = (seconds - moves / moves_per_second(instance)) * _work_per_second(instance)
-    _configure(solver.parameters, work, seed, workers)
+    _configure(solver.parameters, seconds * _work_per_second(instance), seed, workers)
     status = _solve(solver, model)
+    if status == cp_model.INFEASIBLE and not hint:
+        return replace(known, bound=known.makespan)
     if status in (cp_model.OPTIMAL, cp_model.FEASIBLE):
         found = Schedule(instance, np.array([solver.value(variable) for variable in starts]))
         known = tabu(instance, 0, start=found)  # CP-SAT may delay what is not critical.
