@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -167,6 +167,15 @@ class Decision:
     def matches(self, column: str, *categories: str) -> Any:
         """Whether a category column holds any of the named categories."""
         return np.isin(self[column], [self.schema[column].code(name) for name in categories])
+
+
+class Decisions(NamedTuple):
+    """A decision from each of several episodes in lockstep, ragged."""
+
+    episodes: np.ndarray
+    status: np.ndarray
+    rows: np.ndarray
+    offsets: np.ndarray
 
 
 class Policy(Protocol):

@@ -105,7 +105,7 @@ def test_the_softmax_stays_within_each_queue():
 
 def test_bad_model_files_are_refused(trained, expert_log, tmp_path):
     data = trained[1].read_bytes()
-    newer = data.replace(rb"\"format\": 1", rb"\"format\": 9")
+    newer = data.replace(rb"\"format\": 2", rb"\"format\": 9")
     for content, message in [
         (data[:-100], "cut off"),
         (b"\x80\x04pickle", "another kind"),

@@ -13,6 +13,7 @@ from torch import Tensor
 from fabdispatch.agents.calibration import Calibration
 from fabdispatch.agents.holdout import credit
 from fabdispatch.agents.model import Model
+from fabdispatch.agents.muon import Muon
 from fabdispatch.agents.networks import Context, Ragged
 from fabdispatch.datasets.log import Log
 
@@ -41,6 +42,17 @@ def denormals_flushed() -> Iterator[None]:
         torch.set_flush_denormal(False)
 
 
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """These matrices are too small to share, and on a busy machine threads wait on each other."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
 def choice_loss(
     scores: Tensor, queues: Ragged, chosen: np.ndarray, lapse: float = 0.0
 ) -> tuple[Tensor, float]:
@@ -56,16 +68,6 @@ def choice_loss(
     return -chances.mean(), (at_random - chances.detach()).exp().mean().item()
 
 
-def _orthogonalised(matrix: Tensor) -> Tensor:
-    """Muon's update (Jordan and others, 2024), in float32: torch's own needs bfloat16 hardware."""
-    tall = matrix.shape[0] > matrix.shape[1]
-    x = (matrix.T if tall else matrix) / (matrix.norm() + 1e-7)
-    for _ in range(5):
-        gram = x @ x.T
-        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
-    return x.T if tall else x
-
-
 class _Optimiser:
     """Adam, as in the paper. The context network's matrices take Muon steps, which learn sharp
     thresholds much sooner, and its inputs pay a lasso penalty, since most are beside the point.
@@ -73,7 +75,7 @@ class _Optimiser:
 
     def __init__(self, model: Model, restraint: Restraint, decisions: int) -> None:
         network = self.network = model.network
-        self.matrices: list[Tensor] = []
+        matrices: list[Tensor] = []
         self.pull, self.rate = restraint.penalty / decisions, 5e-3
         trained = list(network.parameters())
         if isinstance(network, Context):
@@ -81,16 +83,13 @@ class _Optimiser:
             self.prices = torch.full((model.width,), 2.0, device=network.score.weight.device)
             self.prices[: len(model.plan.fill) + len(model.plan.gappy)] = 1
             if restraint.deep:
-                layers = network.kernel.linear, network.own, network.queue, network.hidden
-                self.matrices = [layer.weight for layer in layers]
+                matrices = network.matrices()
             else:
                 torch.nn.init.zeros_(network.score.weight)
                 torch.nn.init.zeros_(network.kernel.linear.weight)
                 trained, self.rate = list(network.kernel.parameters()), 5e-2
         self.trained = trained
-        self.momenta = [torch.zeros_like(matrix) for matrix in self.matrices]
-        rest = [weights for weights in trained if all(weights is not m for m in self.matrices)]
-        self.adam = torch.optim.Adam(rest, betas=(0.9, 0.99), fused=True)
+        self.muon = Muon(trained, matrices)
 
     def step(self, loss: Tensor, pace: float) -> None:
         for weights in self.trained:
@@ -100,12 +99,7 @@ class _Optimiser:
             if isinstance(self.network, Context):
                 self._penalise(self.network)
             torch.nn.utils.clip_grad_norm_(self.trained, 1.0)
-            self.adam.param_groups[0]["lr"] = self.rate * pace
-            self.adam.step()
-            for matrix, momentum in zip(self.matrices, self.momenta, strict=True):
-                assert matrix.grad is not None
-                momentum.lerp_(matrix.grad, 0.1)
-                matrix.sub_(_orthogonalised(matrix.grad.lerp(momentum, 0.9)), alpha=0.02 * pace)
+            self.muon.step(self.rate * pace, 0.02 * pace)
 
     def _penalise(self, network: Context) -> None:
         inputs = (

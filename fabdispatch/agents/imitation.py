@@ -1,7 +1,6 @@
 """Learn to imitate the choices in a log, and say how well that went on held-out decisions."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,7 +11,14 @@ from scipy.special import betaincinv
 from tqdm import tqdm
 
 from fabdispatch.agents.encoder import make_plan
-from fabdispatch.agents.fitting import Epoch, Restraint, denormals_flushed, fit, usual_epochs
+from fabdispatch.agents.fitting import (
+    Epoch,
+    Restraint,
+    denormals_flushed,
+    fit,
+    one_thread,
+    usual_epochs,
+)
 from fabdispatch.agents.holdout import Split, credit, split
 from fabdispatch.agents.inputs import Binding, seen_schema
 from fabdispatch.agents.model import Model
@@ -134,7 +140,7 @@ def train(
     fresh = _maker(model, log, decisions, seed, target)
 
     with (
-        _one_thread(),
+        one_thread(),
         denormals_flushed(),
         tqdm(total=epochs, desc="train", unit="epoch", disable=not progress) as bar,
     ):
@@ -181,17 +187,6 @@ def _maker(
         return model
 
     return fresh
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """These matrices are too small to share, and on a busy machine threads wait on each other."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
 
 
 def _device(name: str) -> torch.device:

@@ -106,7 +106,18 @@ class Binding:
         )
 
     def rows(self, log: Log, decisions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return gather(log.status, log.candidates, log.offsets, decisions, self.places, self.codes)
+        return self.rows_of(log.status, log.candidates, log.offsets, decisions)
+
+    def rows_of(
+        self,
+        status: np.ndarray,
+        candidates: np.ndarray,
+        offsets: np.ndarray,
+        decisions: np.ndarray | None = None,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """As `rows`, for ragged decisions outside any log; by default, for all of them."""
+        decisions = np.arange(len(status)) if decisions is None else decisions
+        return gather(status, candidates, offsets, decisions, self.places, self.codes)
 
 
 def _check(model: Schema, source: Schema) -> None:

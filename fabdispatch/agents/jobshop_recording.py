@@ -15,8 +15,7 @@ from fabdispatch.agents.solvers import Solver
 from fabdispatch.datasets.jobshop.generators import generate, parse_size
 from fabdispatch.datasets.jobshop.schedule import Schedule
 from fabdispatch.datasets.log import Log
-from fabdispatch.envs.jobshop.columns import SCHEMA
-from fabdispatch.envs.jobshop.shops import Shop
+from fabdispatch.envs.jobshop.shops import SCHEMAS, Shop, check_features, features_for
 from fabdispatch.errors import InputError, require_within
 from fabdispatch.evaluation.seeds import training_seed
 from fabdispatch.files import PathLike, prepare_output
@@ -58,6 +57,7 @@ def record_jobshop(
     *,
     generator: str = "taillard",
     candidates: str | None = None,
+    features: str | None = None,
     seconds: float | None = None,
     moves: int | None = None,
     seed: int = 0,
@@ -71,6 +71,7 @@ def record_jobshop(
     generate(generator, *size, 0)  # So that a bad name or size fails now.
     if solver.searches and solver.candidates == "non-delay":
         raise InputError(f"{policy}'s schedules need active candidates, or all; not non-delay")
+    features = check_features(features or features_for(solver.policy))
     unproven: set[int] = set()
 
     def logs() -> Iterator[Log]:
@@ -81,9 +82,12 @@ def record_jobshop(
             # A choice for each operation is the most there can be, so little is solved in vain.
             count = min(math.ceil(wanted / operations), each * _WAVE)
             seeds = [training_seed(seed, begun + k) for k in range(count)]
-            tasks = [(solver, generator, size, seeds[k : k + each]) for k in range(0, count, each)]
+            tasks = [
+                (solver, features, generator, size, seeds[k : k + each])
+                for k in range(0, count, each)
+            ]
             begun += count
-            for log, doubtful, error in in_order(_record_instances, tasks, workers):
+            for log, doubtful, error in in_order(record_instances, tasks, workers):
                 if len(log) and wanted:
                     log = log.take(np.arange(min(len(log), wanted)))
                     wanted -= len(log)
@@ -103,8 +107,8 @@ def record_jobshop(
     return replace(recording, unproven=len(unproven))
 
 
-def _record_instances(
-    solver: Solver, generator: str, size: tuple[int, int], seeds: list[int]
+def record_instances(
+    solver: Solver, features: str, generator: str, size: tuple[int, int], seeds: list[int]
 ) -> tuple[Log, set[int], BaseException | None]:
     """An error is returned, not raised, so that the decisions before it are not lost."""
     expert = None if solver.searches else Expert.of(solver.policy)
@@ -112,7 +116,7 @@ def _record_instances(
     unproven, error = set(), None
     try:
         for seed in seeds:
-            shop = Shop(generate(generator, *size, seed), solver.candidates, seed % 2**62)
+            shop = Shop(generate(generator, *size, seed), solver.candidates, seed % 2**62, features)
             if not expert:
                 target = solver(shop.instances[0])
                 teacher = Teacher(target)
@@ -130,4 +134,8 @@ def _record_instances(
                 shop.start(verdict.choice)
     except BaseException as caught:
         error = caught
-    return to_log(SCHEMA, made, expert.override_names if expert else ("",)), unproven, error
+    return (
+        to_log(SCHEMAS[features], made, expert.override_names if expert else ("",)),
+        unproven,
+        error,
+    )

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 import safetensors
-import safetensors.torch
+import safetensors.numpy
 import torch
 from torch import Tensor
 
 from fabdispatch.agents.calibration import Calibration
 from fabdispatch.agents.encoder import check_plan, status_numbers
-from fabdispatch.agents.inputs import Binding, gather
-from fabdispatch.agents.networks import NETWORKS, Ragged
-from fabdispatch.agents.relative import Plan, encode, width_of
+from fabdispatch.agents.inputs import Binding
+from fabdispatch.agents.networks import NETWORKS, Adjusted, Network, Ragged, Single
+from fabdispatch.agents.relative import Plan, candidate_features, encode, width_of
 from fabdispatch.agents.single import SingleScorer
 from fabdispatch.datasets.log import Log
 from fabdispatch.datasets.stamp import KEY, read_stamp, stamp
@@ -23,7 +23,8 @@ from fabdispatch.decision import Decision, Schema
 from fabdispatch.errors import InputError
 from fabdispatch.files import PathLike, replacing
 
-FORMAT = 1
+FORMAT = 2
+Parts = tuple[dict[str, Any], dict[str, np.ndarray]]
 _ROWS_AT_ONCE = 4096
 _ARRAYS = ("fill", "gappy", "slots", "distances", "shares", "matches", "scales")
 
@@ -36,7 +37,8 @@ class Model:
         self.schema = schema
         self.plan = plan
         self.width = width_of(plan)
-        self.network = NETWORKS[kind](self.width, int(plan.slots.max(initial=0)) + 1)
+        self.slots = int(plan.slots.max(initial=0)) + 1
+        self.network: Network = NETWORKS[kind](self.width, self.slots)
         self.calibration = Calibration()
         self.reading: dict[str, Any] | None = None  # How a user's table was read.
         self.about: dict[str, Any] = {}  # Where it came from.
@@ -47,6 +49,16 @@ class Model:
     def candidates(self) -> str | None:
         """The job-shop candidate set that it was trained on, if any."""
         return self.about.get("log", {}).get("candidates")
+
+    def copy(self) -> "Model":
+        return assemble(*self.parts())
+
+    def adjust(self) -> Adjusted:
+        """Put a layer for evolution on top of the network, unless it has one. No choice changes."""
+        if not isinstance(self.network, Adjusted):
+            self.network = Adjusted(self.network, candidate_features(self.plan), self.slots)
+            self.weights_changed()
+        return self.network
 
     def bind(self, source: Schema) -> Binding:
         if self._binding is None or self._binding.source is not source:
@@ -66,19 +78,24 @@ class Model:
 
     def __getstate__(self) -> dict[str, Any]:
         # A model is pickled for workers, which would otherwise each prepare it, for each task.
-        return vars(self) | {"_binding": None, "_single": self._single or self.prepare()}
+        # Job shops are solved through `logits`, which needs no preparing.
+        single = self._single or (None if self.candidates else self.prepare())
+        return vars(self) | {"_binding": None, "_single": single}
 
     def __call__(self, decision: Decision) -> np.ndarray:
         return (self._single or self.prepare()).score(self.bind(decision.schema), decision)
 
     def forward(self, rows: np.ndarray, offsets: np.ndarray) -> tuple[Tensor, Ragged]:
         """Scores, with gradients, of input rows that a `Binding` made."""
-        device = self.network.score.weight.device
-        features, slots = (
-            torch.from_numpy(a).to(device) for a in encode(rows, offsets, self.plan, self.width)
-        )
-        queues = Ragged(offsets, device)
-        return self.network(features.T, slots, queues), queues
+        features, slots = self.features(rows, offsets)
+        queues = Ragged(offsets, features.device)
+        return self.network(features, slots, queues), queues
+
+    def features(self, rows: np.ndarray, offsets: np.ndarray) -> tuple[Tensor, Tensor]:
+        """What the network reads of these input rows: numbers, and one-hot slots."""
+        device = next(self.network.parameters()).device
+        features, slots = encode(rows, offsets, self.plan, self.width)
+        return torch.from_numpy(features.T).to(device), torch.from_numpy(slots).to(device)
 
     @torch.no_grad()
     def score(self, log: Log, decisions: np.ndarray | None = None) -> np.ndarray:
@@ -88,14 +105,17 @@ class Model:
         scores = [self.forward(*binding.rows(log, batch))[0].cpu().numpy() for batch in batches]
         return np.concatenate(scores)
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def logits(
         self, schema: Schema, status: np.ndarray, rows: np.ndarray, offsets: np.ndarray
     ) -> np.ndarray:
         """Calibrated scores of ragged decisions outside any log, as of episodes in lockstep."""
-        binding, decisions = self.bind(schema), np.arange(len(status))
-        inputs = gather(status, rows, offsets, decisions, binding.places, binding.codes)
-        return self.calibration.sharpness * self.forward(*inputs)[0].cpu().numpy()
+        inputs = self.bind(schema).rows_of(status, rows, offsets)
+        if len(status) == 1:  # Ragged pooling would double the time.
+            scores = self.network(*self.features(*inputs), Single())
+        else:
+            scores = self.forward(*inputs)[0]
+        return self.calibration.sharpness * scores.cpu().numpy()
 
     def probabilities(self, log: Log, scores: np.ndarray | None = None) -> np.ndarray:
         """For each row of a log, the calibrated chance that it is the one chosen."""
@@ -103,19 +123,23 @@ class Model:
             self.score(log) if scores is None else scores, log.sizes
         )
 
+    def parts(self) -> Parts:
+        """A copy of all that is saved, which `assemble` turns into a model."""
+        header = {
+            "network": self.name,
+            "adjusted": isinstance(self.network, Adjusted),
+            "schema": self.schema.to_json(),
+            "calibration": asdict(self.calibration),
+            "reading": self.reading,
+            "about": dict(self.about),
+        }
+        weights = {name: w.cpu().numpy().copy() for name, w in self.network.state_dict().items()}
+        return header, weights | {f"plan.{name}": getattr(self.plan, name) for name in _ARRAYS}
+
     def save(self, path: PathLike) -> None:
-        header = stamp(
-            "model",
-            FORMAT,
-            network=self.name,
-            schema=self.schema.to_json(),
-            calibration=asdict(self.calibration),
-            reading=self.reading,
-            about=self.about,
-        )
-        plan = {f"plan.{name}": torch.tensor(getattr(self.plan, name)) for name in _ARRAYS}
+        header, arrays = self.parts()
         with replacing(path) as temporary:
-            temporary.write_bytes(safetensors.torch.save(self.network.state_dict() | plan, header))
+            temporary.write_bytes(safetensors.numpy.save(arrays, stamp("model", FORMAT, **header)))
 
 
 def _batches(log: Log, decisions: np.ndarray) -> Iterator[np.ndarray]:
@@ -134,10 +158,10 @@ def load_model(path: Model | PathLike) -> Model:
     if path.suffix.lower() in (".parquet", ".csv", ".tsv"):
         raise InputError(f"{path} is a log, not a model; `fabdispatch train` makes a model from it")
     try:
-        with safetensors.safe_open(path, "pt") as file:
+        with safetensors.safe_open(path, "numpy") as file:
             header = read_stamp((file.metadata() or {}).get(KEY), "model", FORMAT, path)
-            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-        return _assemble(header, tensors)
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        return assemble(header, arrays)
     except InputError:
         raise
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
@@ -147,13 +171,17 @@ def load_model(path: Model | PathLike) -> Model:
         ) from None
 
 
-def _assemble(header: dict[str, Any], tensors: dict[str, Tensor]) -> Model:
+def assemble(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
     kind, schema = header["network"], Schema.from_json(header["schema"])
-    arrays = {name: tensors.pop(f"plan.{name}").numpy() for name in _ARRAYS}
-    plan = Plan(**arrays, status=status_numbers(schema), relative=NETWORKS[kind].relative)
+    tensors = {name: torch.tensor(array) for name, array in arrays.items()}
+    planned = {name: tensors.pop(f"plan.{name}").numpy() for name in _ARRAYS}
+    plan = Plan(**planned, status=status_numbers(schema), relative=NETWORKS[kind].relative)
     check_plan(plan, schema)
-    model = Model(kind, schema, plan)
+    with torch.random.fork_rng(devices=[]):  # Weights drawn in vain must not use up a user's seed.
+        model = Model(kind, schema, plan)
+    if header.get("adjusted"):  # Format 1 has no such layer.
+        model.adjust()
     model.network.load_state_dict(tensors)
     model.calibration = Calibration(**header["calibration"])
-    model.reading, model.about = header["reading"], header["about"]
+    model.reading, model.about = header["reading"], dict(header["about"])
     return model

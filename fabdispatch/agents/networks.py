@@ -12,6 +12,8 @@ class Queues(Protocol):
     def pool(self, rows: Tensor) -> Tensor:
         """For each queue, the maximum and the mean of its rows, side by side."""
 
+    def mean(self, rows: Tensor) -> Tensor: ...
+
     def spread(self, values: Tensor) -> Tensor:
         """Give each row its queue's entry."""
 
@@ -32,8 +34,11 @@ class Ragged:
     def sum(self, rows: Tensor) -> Tensor:
         return rows.new_zeros(len(self.first), rows.shape[1]).index_add(0, self.owner, rows)
 
+    def mean(self, rows: Tensor) -> Tensor:
+        return self.sum(rows) / self.sizes[:, None]
+
     def pool(self, rows: Tensor) -> Tensor:
-        return torch.cat([self.max(rows), self.sum(rows) / self.sizes[:, None]], 1)
+        return torch.cat([self.max(rows), self.mean(rows)], 1)
 
     def spread(self, values: Tensor) -> Tensor:
         return values.index_select(0, self.owner)
@@ -46,11 +51,21 @@ class Ragged:
 class Single:
     """One queue: all the rows."""
 
+    def mean(self, rows: Tensor) -> Tensor:
+        return rows.mean(0, keepdim=True)
+
     def pool(self, rows: Tensor) -> Tensor:
-        return torch.cat([rows.amax(0, keepdim=True), rows.mean(0, keepdim=True)], 1)
+        return torch.cat([rows.amax(0, keepdim=True), self.mean(rows)], 1)
 
     def spread(self, values: Tensor) -> Tensor:
         return values
+
+
+def _looked_up(table: Tensor, slots: Tensor) -> Tensor:
+    """The sum of each row's slots in the table. Slot 0, for unseen categories, never learns."""
+    if torch.onnx.is_in_onnx_export():  # A bag would become a loop there.
+        return functional.embedding(slots, table).sum(1)
+    return functional.embedding_bag(slots, table, mode="sum", padding_idx=0)
 
 
 class Kernel(nn.Module):
@@ -64,13 +79,7 @@ class Kernel(nn.Module):
 
     def forward(self, features: Tensor, slots: Tensor) -> Tensor:
         hidden = self.linear(features)
-        if not slots.shape[1]:
-            return hidden
-        if torch.onnx.is_in_onnx_export():  # A bag would become a loop there.
-            return hidden + self.one_hot(slots).sum(1)
-        return hidden + functional.embedding_bag(
-            slots, self.one_hot.weight, mode="sum", padding_idx=0
-        )
+        return hidden + _looked_up(self.one_hot.weight, slots) if slots.shape[1] else hidden
 
 
 class VLCNN(nn.Module):
@@ -89,6 +98,9 @@ class VLCNN(nn.Module):
 
     def forward(self, features: Tensor, slots: Tensor, queues: Queues) -> Tensor:
         return self.score(self.hidden(self.kernel(features, slots).relu()).relu())[:, 0]
+
+    def matrices(self) -> list[Tensor]:
+        return [self.kernel.linear.weight, self.hidden.weight]
 
 
 class Context(nn.Module):
@@ -115,6 +127,78 @@ class Context(nn.Module):
         rows = rows + self.hidden(rows).relu()
         return self.score(rows)[:, 0] + linear[:, 0]
 
+    def matrices(self) -> list[Tensor]:
+        return [layer.weight for layer in (self.kernel.linear, self.own, self.queue, self.hidden)]
 
-Network = VLCNN | Context
-NETWORKS: dict[str, type[Network]] = {"context": Context, "vlcnn": VLCNN}
+
+class Pooled(Context):
+    """`Context` on the columns as they are: twice as quick, for columns made to be compared."""
+
+    relative = False
+
+
+class Linear(nn.Module):
+    """A weight for each column and category: what a network has to beat to be worth having."""
+
+    relative = False
+
+    def __init__(self, features: int, slots: int) -> None:
+        super().__init__()
+        self.kernel = Kernel(features, slots, 1)
+
+    def forward(self, features: Tensor, slots: Tensor, queues: Queues) -> Tensor:
+        return self.kernel(features, slots)[:, 0]
+
+    def matrices(self) -> list[Tensor]:
+        return []
+
+
+Base = VLCNN | Context | Linear
+
+
+class Adjusted(nn.Module):
+    """A network's score and some of its `columns`, each standardised within the queue, weighted.
+
+    `table` has a weight for each of these terms and for a constant. Its last row always counts,
+    and each other row for one category, such as a tool group. At first only the score has weight.
+    """
+
+    def __init__(self, base: Base, columns: list[int], slots: int) -> None:
+        super().__init__()
+        self.base, self.columns = base, columns
+        table = torch.zeros(slots + 1, len(columns) + 2)
+        table[-1, 0] = 1
+        self.table = nn.Parameter(table)
+
+    def forward(
+        self,
+        features: Tensor,
+        slots: Tensor,
+        queues: Queues,
+        variants: tuple[Tensor, Tensor] | None = None,
+    ) -> Tensor:
+        """`variants` are tables to use instead, and for each row the number of its own."""
+        terms = torch.cat(
+            [self.base(features, slots, queues)[:, None], features[:, self.columns]], 1
+        )
+        terms = terms - queues.spread(queues.mean(terms))
+        # The floor keeps rounding errors in a column of equal values from passing for differences.
+        terms = terms * queues.spread((queues.mean(terms * terms) + 1e-6).rsqrt())
+        table: Tensor = self.table
+        slots = functional.pad(slots, (0, 1), value=len(table) - 1)
+        if variants:
+            table, slots = variants[0].flatten(0, 1), slots + len(table) * variants[1][:, None]
+        weights = _looked_up(table, slots)
+        return (terms * weights[:, :-1]).sum(1) + weights[:, -1]
+
+    def matrices(self) -> list[Tensor]:
+        return self.base.matrices()
+
+
+Network = Base | Adjusted
+NETWORKS: dict[str, type[Base]] = {
+    "context": Context,
+    "vlcnn": VLCNN,
+    "pooled": Pooled,
+    "linear": Linear,
+}

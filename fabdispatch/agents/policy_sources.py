@@ -13,6 +13,12 @@ from fabdispatch.files import PathLike
 
 PolicySource = Policy | PathLike
 PolicySources = PolicySource | Iterable[PolicySource] | Mapping[str, PolicySource]
+PRETRAINED = "pretrained"
+
+
+def pretrained(kind: str) -> Path:
+    """The model file that is shipped for the default fab, or for job shops."""
+    return Path(__file__).with_name(PRETRAINED) / f"{kind}.safetensors"
 
 
 def load_own_policy(source: PathLike, built_in: Iterable[str]) -> Policy:

@@ -67,6 +67,13 @@ def width_of(plan: Plan) -> int:
     return plain + quantities + len(plan.distances) + len(plan.matches) + 2 + AGAINST_QUEUE * own
 
 
+def candidate_features(plan: Plan) -> list[int]:
+    """Where the candidates' own numbers stand among the features, and any logarithms of them."""
+    plain = list(range(plan.status, len(plan.fill)))
+    first_logarithm = plan.scales.shape[1] + len(plan.gappy)
+    return plain + ([first_logarithm + column for column in plain] if plan.relative else [])
+
+
 @inlined
 def _count(x: np.ndarray, start: int, end: int, above: np.ndarray, below: np.ndarray) -> None:
     """For each value of one queue, how many are larger and how many smaller."""

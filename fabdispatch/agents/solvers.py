@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
-from fabdispatch.agents.policy_sources import PolicySource, load_own_policy
+from fabdispatch.agents.policy_sources import PRETRAINED, PolicySource, load_own_policy, pretrained
 from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.schedule import Schedule
-from fabdispatch.envs.jobshop.columns import SCHEMA
 from fabdispatch.envs.jobshop.dispatch import (
     MAX_SAMPLES,
     dispatch,
@@ -50,7 +49,8 @@ class Solver:
         if not callable(source):
             name = source.lower().replace("_", "-") if isinstance(source, str) else ""
             named: dict[str, Any] = {**JOBSHOP_RULES, **{search: search for search in SEARCHES}}
-            policy = named.get(name) or load_own_policy(source, named)
+            source = pretrained("jobshop") if name == PRETRAINED else source
+            policy = named.get(name) or load_own_policy(source, [*named, PRETRAINED])
         candidates = candidates or getattr(policy, "candidates", None) or usual_candidates(policy)
         return cls(policy, check_candidates(candidates), int(samples), seconds, moves, int(seed))
 
@@ -63,7 +63,7 @@ class Solver:
         if self.searches:
             return self._search(instance)
         if hasattr(self.policy, "logits"):
-            return dispatch_in_lockstep(instance, partial(self.policy.logits, SCHEMA), *options)
+            return dispatch_in_lockstep(instance, self.policy, *options)
         return dispatch(instance, self.policy, *options)
 
     def _search(self, instance: Instance) -> Schedule:

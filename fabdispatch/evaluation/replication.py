@@ -2,7 +2,8 @@
 
 import copy
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,16 +23,26 @@ def replicate(episode: Episode, policies: Mapping[str, Policy], seed: int) -> li
     runs = []
     for number, (name, policy) in enumerate(policies.items(), 1):
         simulation = warm if number == len(policies) else copy.deepcopy(warm)
-        runs.append({"policy": name, "seed": seed} | _measure(episode, simulation, policy))
+        run_until = partial(simulation.run, policy=policy, control=episode.control)
+        runs.append({"policy": name, "seed": seed} | measure(episode, [simulation], run_until)[0])
     return runs
 
 
-def _measure(episode: Episode, simulation: Simulation, policy: Policy) -> Run:
-    floor = simulation.floor
-    marks, states = [floor.totals()], _minutes_by_state(simulation)
+def measure(
+    episode: Episode, simulations: Sequence[Simulation], run_until: Callable[[float], object]
+) -> list[Run]:
+    """The figures of warmed-up simulations, all of which `run_until` takes to a given day."""
+    states = [_minutes_by_state(simulation) for simulation in simulations]
+    marks = [[simulation.floor.totals()] for simulation in simulations]
     for day in np.linspace(episode.warmup, episode.end, WIP_POINTS + 1)[1:].tolist():
-        simulation.run(day, policy, episode.control)
-        marks.append(floor.totals())
+        run_until(day)
+        for simulation, own in zip(simulations, marks, strict=True):
+            own.append(simulation.floor.totals())
+    return [_figures(episode, *run) for run in zip(simulations, marks, states, strict=True)]
+
+
+def _figures(episode: Episode, simulation: Simulation, marks: list[Totals], states: Any) -> Run:
+    floor = simulation.floor
     change = Totals(*(after - before for before, after in zip(marks[0], marks[-1], strict=True)))  # type: ignore[arg-type]
     finished = np.array(floor.completions[marks[0].completed :]).reshape(
         -1, len(Completion._fields)

@@ -14,6 +14,12 @@ def evaluation_seeds(first: int | None, count: int) -> range:
     return range(first, first + count)
 
 
+def finetuning_seeds(seed: int, use: str, first: int, count: int) -> list[int]:
+    """Each use has seeds of its own, which no recording reaches either."""
+    start = (1 + ("training", "validation", "report").index(use)) * 2**30 + first
+    return [training_seed(seed, episode) for episode in range(start, start + count)]
+
+
 def training_seed(seed: int, episode: int) -> int:
     """The seed of a training episode: above every seed that `evaluate` accepts."""
     require_within("seed", seed, 0, MAX_SEED)

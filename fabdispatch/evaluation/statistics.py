@@ -41,7 +41,7 @@ def _column(runs: Sequence[Run], *keys: str) -> list[Any]:
     return values
 
 
-def _harms(runs: Sequence[Run], baseline: Sequence[Run]) -> list[str]:
+def harms_of(runs: Sequence[Run], baseline: Sequence[Run]) -> list[str]:
     """What is significantly worse than under the baseline, of the things a gain may not cost."""
 
     def difference(*keys: str) -> Estimate:
@@ -59,15 +59,18 @@ def _harms(runs: Sequence[Run], baseline: Sequence[Run]) -> list[str]:
     return harms
 
 
+def verdict_of(cost_difference: Estimate, harms: Sequence[str]) -> str:
+    if cost_difference["low"] is None:
+        return "unknown"
+    if below_zero(cost_difference):
+        return "trade-off" if harms else "gain"
+    return "worse" if above_zero(cost_difference) else "no clear difference"
+
+
 def compare(runs: Sequence[Run], baseline: Sequence[Run]) -> dict[str, Any]:
     differences = {name: paired(_column(runs, name), _column(baseline, name)) for name in FIGURES}
-    harms = _harms(runs, baseline)
-    if len(runs) < 2:
-        verdict = "unknown"
-    elif below_zero(differences["cost"]):
-        verdict = "trade-off" if harms else "gain"
-    else:
-        verdict = "worse" if above_zero(differences["cost"]) else "no clear difference"
+    harms = harms_of(runs, baseline)
+    verdict = verdict_of(differences["cost"], harms)
     return {"policy": baseline[0]["policy"], "verdict": verdict, "worse": harms, **differences}
 
 

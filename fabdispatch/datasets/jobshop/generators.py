@@ -80,15 +80,20 @@ def taillard(
     return _build(GENERATORS["taillard"], jobs, machines, seeds, name)
 
 
-def generate(kind: str, jobs: int, machines: int, seed: int) -> Instance:
-    """A random instance of a kind in `GENERATORS`, the same for the same arguments."""
+def taillard_seeds(kind: str, seed: int) -> tuple[int, int]:
+    """The time seed and the machine seed that `generate` hands to Taillard's generator."""
     if kind not in GENERATORS:
         raise InputError(unknown("generator", kind, GENERATORS))
     seed = _seed("seed", seed, 0, MAX_SEED)
     # The generator is linear: unhashed, seed 2 would draw exactly twice what seed 1 does.
     digest = blake2b(f"{kind} {seed}".encode(), digest_size=16).digest()
     rest, first = divmod(int.from_bytes(digest, "little"), MODULUS - 1)
-    seeds = first + 1, rest % (MODULUS - 1) + 1
+    return first + 1, rest % (MODULUS - 1) + 1
+
+
+def generate(kind: str, jobs: int, machines: int, seed: int) -> Instance:
+    """A random instance of a kind in `GENERATORS`, the same for the same arguments."""
+    seeds = taillard_seeds(kind, seed)
     return _build(GENERATORS[kind], jobs, machines, seeds, f"{kind}-{jobs}x{machines}-{seed}")
 
 

@@ -38,13 +38,13 @@ _Row: Any = namedtuple(  # type: ignore[misc]
 
 
 @inlined
-def _squash(durations: float) -> float:
+def squash(durations: float) -> float:
     """Waits grow with the number of jobs, so they are brought within -1 and 1."""
     return durations / (abs(durations) + 4)
 
 
 @inlined
-def _per_time_left(shop: Any) -> float:
+def per_time_left(shop: Any) -> float:
     return 1 / max(shop.bound - shop.now, 1 / shop.per_duration)
 
 
@@ -53,18 +53,18 @@ def describe(operations: Any, machines: Any, queue: Any, shop: Any, row: int, dr
     entry = queue[place_of(machines, shop, row)]
     operation = operations[entry.operation]
     machine = machines[operation.machine]
-    begin, per_time_left = max(machine.free, entry.ready), _per_time_left(shop)
+    begin, scale = max(machine.free, entry.ready), per_time_left(shop)
     return _Row(  # type: ignore[call-arg]
         as_logged(entry.duration * shop.per_duration),
         as_logged((begin - shop.now) * shop.per_duration),
         as_logged((begin - machine.free) * shop.per_duration),
-        as_logged(_squash((begin - entry.ready) * shop.per_duration)),
+        as_logged(squash((begin - entry.ready) * shop.per_duration)),
         1.0 if entry.ready == queue[place_of(machines, shop, 0)].ready else 0.0,
         as_logged(operation.work * shop.per_work),
         as_logged(operation.left * shop.per_operation),
         as_logged(operation.pressure * shop.per_work),
-        as_logged((shop.bound - begin - operation.work) * per_time_left),
-        as_logged((shop.bound - begin - machine.load) * per_time_left),
+        as_logged((shop.bound - begin - operation.work) * scale),
+        as_logged((shop.bound - begin - machine.load) * scale),
         float(row),
         float(shop.size),
         draw,
@@ -78,7 +78,7 @@ def write(
     """Write the choice in hand into `status`, and into zeroed rows of `table` from row `at`."""
     status[0], status[1] = shop.size, shop.done / shop.operations
     status[2], status[3] = shop.open_jobs / shop.machines, 1 - shop.now / max(shop.bound, 1)
-    per_duration, per_time_left, bound = shop.per_duration, _per_time_left(shop), shop.bound
+    per_duration, scale, bound = shop.per_duration, per_time_left(shop), shop.bound
     for row in range(shop.size):
         values, out = describe(operations, machines, queue, shop, row, 0.0), np.uint64(at + row)
         for column in range(_OWN):
@@ -90,8 +90,8 @@ def write(
             ahead = operations[entry.operation + k + 1]
             machine, column = machines[ahead.machine], _OWN + 3 * k
             table[out, column] = ahead.duration * per_duration
-            table[out, column + 1] = _squash(
+            table[out, column + 1] = squash(
                 (machine.free + machine.queued - arrival) * per_duration
             )
-            table[out, column + 2] = (bound - machine.free - machine.load) * per_time_left
+            table[out, column + 2] = (bound - machine.free - machine.load) * scale
             arrival += ahead.duration

@@ -1,8 +1,7 @@
 """Schedule an instance by a policy: once greedily, or the best of several samples."""
 
 import math
-from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -10,16 +9,20 @@ from fabdispatch.chance import mix, uniform
 from fabdispatch.compiling import compiled, in_place, inlined
 from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.schedule import Schedule
-from fabdispatch.decision import Policy, scores_of
+from fabdispatch.decision import Policy, Schema, scores_of
 from fabdispatch.envs.jobshop import engine
 from fabdispatch.envs.jobshop.columns import describe
-from fabdispatch.envs.jobshop.shops import Shop, Shops
+from fabdispatch.envs.jobshop.shops import Shop, Shops, features_for
 from fabdispatch.errors import require_within
 from fabdispatch.rules import JOBSHOP_RULES
 
-# From the statuses, rows and offsets of many decisions to the rows' log-probabilities, up to a
-# constant for each decision.
-BatchScorer = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+
+class Network(Protocol):
+    def logits(
+        self, schema: Schema, status: np.ndarray, rows: np.ndarray, offsets: np.ndarray
+    ) -> np.ndarray:
+        """The log-probabilities of the rows of many decisions, up to a constant for each."""
+
 
 MAX_SAMPLES = 100_000
 _LOCKSTEP = 256_000  # Operations in memory at once.
@@ -88,11 +91,12 @@ def _follow_rule(
 
 
 @compiled
-def _pick_each(scores: Any, offsets: Any, shops: Any, seed: int, first: int) -> np.ndarray:
-    rows = np.empty(len(shops), np.int64)
+def _pick_each(scores: Any, shops: Any, seed: int, first: int) -> np.ndarray:
+    rows, at = np.empty(len(shops), np.int64), 0
     for k in range(len(shops)):
         noise, key = 1.0 if first + k else 0.0, sample_key(seed, first + k)
-        rows[k] = _pick(scores[offsets[k] :], shops[k].size, noise, False, key, shops[k].done)
+        rows[k] = _pick(scores[at:], shops[k].size, noise, False, key, shops[k].done)
+        at += shops[k].size
     return rows
 
 
@@ -117,11 +121,11 @@ def dispatch(
     require_within("samples", samples, 1, MAX_SAMPLES)
     candidates = candidates or usual_candidates(policy)
     rule = next((number for number, rule in enumerate(_RULES) if rule is policy), None)
-    scores = np.empty(instance.job_count)
+    scores, features = np.empty(instance.job_count), features_for(policy)
 
     def sample(number: int) -> Shop:
         noise, key = (_NOISE, sample_key(seed, number)) if number else (0.0, seed)
-        shop = Shop(instance, candidates, key)
+        shop = Shop(instance, candidates, key, features)
         if rule is not None:
             shop.size, shop.bound = 0, _follow_rule(*shop.arrays, scores, rule, noise, key)
         while shop.size:
@@ -133,23 +137,21 @@ def dispatch(
 
 
 def dispatch_in_lockstep(
-    instance: Instance, score: BatchScorer, candidates: str, samples: int = 1, seed: int = 0
+    instance: Instance, network: Network, candidates: str, samples: int = 1, seed: int = 0
 ) -> Schedule:
     """As `dispatch`, for a network: samples go through it together, by its own probabilities."""
     require_within("samples", samples, 1, MAX_SAMPLES)
     operations = len(instance.machines)
-    at_once = max(_LOCKSTEP // operations, 1)
+    at_once, features = max(_LOCKSTEP // operations, 1), features_for(network)
 
     def best_from(first: int) -> Schedule:
         count = min(at_once, samples - first)
-        shops = Shops(count, operations, instance.machine_count, candidates)
+        shops = Shops(count, operations, instance.machine_count, candidates, features)
         for k in range(count):
             shops.load(k, instance)
-        while (sizes := shops.state["size"]).any():
-            offsets = np.concatenate([[0], np.cumsum(sizes)])
-            status, table = shops.tables(offsets[:-1], offsets[-1])
-            scores = score(status[sizes > 0], table, np.unique(offsets)).astype(float)
-            shops.start_all(_pick_each(scores, offsets, shops.state, seed, first))
+        while (decisions := shops.decisions()) is not None:
+            scores = network.logits(shops.schema, *decisions[1:]).astype(float)
+            shops.start_all(_pick_each(scores, shops.state, seed, first))
         return shops.schedule(int(shops.state["bound"].argmin()))
 
     return min(map(best_from, range(0, samples, at_once)), key=lambda schedule: schedule.makespan)

@@ -9,10 +9,8 @@ from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.schedule import Schedule
 from fabdispatch.decision import Decision
 from fabdispatch.envs.base import DispatchEnv, Features, Observation, blank_decision
-from fabdispatch.envs.jobshop.columns import SCHEMA
-from fabdispatch.envs.jobshop.shops import Shop, check_candidates
+from fabdispatch.envs.jobshop.shops import SCHEMAS, Shop, check_candidates, check_features
 from fabdispatch.envs.jobshop.supply import Generator, Supply
-from fabdispatch.errors import InputError
 from fabdispatch.files import PathLike
 
 
@@ -34,16 +32,17 @@ class JobShopDispatchEnv(DispatchEnv):
         machines: int | None = None,
         generator: str | Generator = "taillard",
         candidates: str = "active",
-        features: Features | None = None,
+        features: str | Features | None = "basic",
         observation: str = "padded",
         strict: bool = False,
         reward: Callable[[Progress, Progress], float] | None = None,
         render_mode: str | None = None,
     ) -> None:
-        if not (features is None or callable(features)):
-            raise InputError("a job shop has one set of columns; features may only be a function")
+        own = features if callable(features) else None
+        self._feature_set = check_features("basic" if own or features is None else str(features))
         self._supply = Supply(instance, jobs, machines, generator)
-        super().__init__(SCHEMA, self._supply.jobs, features, observation, strict, render_mode)
+        schema = SCHEMAS[self._feature_set]
+        super().__init__(schema, self._supply.jobs, own, observation, strict, render_mode)
         self.candidates = check_candidates(candidates)
         self._reward = reward
         self._seed = 0
@@ -56,7 +55,7 @@ class JobShopDispatchEnv(DispatchEnv):
         instance = self._supply.draw(self.np_random)
         # The seed only feeds `Decision.draw`, and must not use up the instances' stream.
         self._seed = (self._seed + 2**32 if seed is None else seed) % 2**62
-        self.shop = shop = Shop(instance, self.candidates, self._seed)
+        self.shop = shop = Shop(instance, self.candidates, self._seed, self._feature_set)
         self._paid = self._counted = self._masked_actions = 0
         observation = self._observe(shop) if shop.size else self._blank(rows=1)
         return observation, {"bound": shop.bound, "operations": shop.done, "masked_actions": 0}
@@ -92,7 +91,7 @@ class JobShopDispatchEnv(DispatchEnv):
     def decision(self) -> Decision:
         """The candidates on show, for a rule or a model. `shop.jobs` says whose they are."""
         self._require_running()
-        return self.shop.decision() if self.shop.size else blank_decision(SCHEMA, rows=1)
+        return self.shop.decision() if self.shop.size else blank_decision(self.shop.schema, rows=1)
 
     @property
     def schedule(self) -> Schedule:

@@ -5,22 +5,37 @@ from typing import Any
 import numpy as np
 
 from fabdispatch.chance import lottery
-from fabdispatch.compiling import direct, in_place
+from fabdispatch.compiling import compiled, direct, in_place
 from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.schedule import Schedule
-from fabdispatch.decision import Decision
+from fabdispatch.decision import Decision, Decisions, Schema
 from fabdispatch.envs.jobshop import engine
 from fabdispatch.envs.jobshop.columns import SCHEMA, write
+from fabdispatch.envs.jobshop.lookahead import LOOKAHEAD, blank_outlook, write_lookahead
 from fabdispatch.errors import InputError, unknown
 
 MAX_HELD = 20_000_000  # Operations, over all shops in lockstep: about 2 GB.
-_STATUS, _WIDTH = len(SCHEMA.status), len(SCHEMA.candidates)
+SCHEMAS = {"basic": SCHEMA, "lookahead": LOOKAHEAD}
+_FIRST_ROW = np.zeros(1, np.int64)
 
 
 def check_candidates(name: str) -> str:
     if name not in engine.CANDIDATE_SETS:
         raise InputError(unknown("candidate set", name, engine.CANDIDATE_SETS))
     return name
+
+
+def check_features(name: str) -> str:
+    if name not in tuple(SCHEMAS):
+        raise InputError(unknown("job-shop feature set", name, SCHEMAS))
+    return name
+
+
+def features_for(policy: Any) -> str:
+    """The smaller set of columns, unless the policy's `schema` or `features` asks for more."""
+    needs: Schema = getattr(policy, "schema", SCHEMA)
+    more = (LOOKAHEAD.places.keys() - SCHEMA.places.keys()) & needs.places.keys()
+    return "lookahead" if more or getattr(policy, "features", "") == "lookahead" else "basic"
 
 
 @in_place
@@ -60,13 +75,49 @@ def _fill_all(
             write(operations, machines, queue, shops[k], status[k], table, at[k])
 
 
+@in_place
+def _fill_all_lookahead(
+    operations: Any,
+    machines: Any,
+    queue: Any,
+    shops: Any,
+    outlooks: Any,
+    arrivals: Any,
+    projections: Any,
+    status: Any,
+    table: Any,
+    at: Any,
+) -> None:
+    for k in range(len(shops)):
+        if shops[k].size:
+            state = operations, machines, queue, shops[k], outlooks, arrivals, projections[k]
+            write_lookahead(*state, status[k], table, at[k])
+
+
+@compiled
+def _lay_out(shops: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The unfinished shops, every shop's first row, and the offsets of the unfinished."""
+    running, first_rows = np.empty((2, len(shops)), np.int64)
+    offsets, count = np.zeros(len(shops) + 1, np.int64), 0
+    for k in range(len(shops)):
+        first_rows[k] = offsets[count]
+        if shops[k].size:
+            running[count], offsets[count + 1] = k, offsets[count] + shops[k].size
+            count += 1
+    return running[:count], first_rows, offsets[: count + 1]
+
+
 class Shops:
     """Room for `count` shops, each of up to so many operations and machines."""
 
-    def __init__(self, count: int, operations: int, machines: int, candidates: str) -> None:
+    def __init__(
+        self, count: int, operations: int, machines: int, candidates: str, features: str = "basic"
+    ) -> None:
         if count * max(operations, machines) > MAX_HELD:
             raise InputError(f"{count:,} shops of this size exceed {MAX_HELD:,} operations in all")
         self.candidates = check_candidates(candidates)
+        self.schema = SCHEMAS[check_features(features)]
+        self._outlook = blank_outlook(count, machines) if features == "lookahead" else None
         self.instances: list[Any] = [None] * count
         self._room = operations, machines
         self.arrays = (
@@ -89,6 +140,8 @@ class Shops:
                 f"{instance.name} has more operations or machines than there is room for"
             )
         self.instances[k] = instance
+        if self._outlook:
+            self._outlook[2]["until"][k] = 0
         self.state["machines"][k] = instance.machine_count
         _load(
             *self.arrays,
@@ -103,12 +156,22 @@ class Shops:
         """Schedule a row in each shop. One that is not among its candidates leaves a shop alone."""
         _start_all(*self.arrays, rows)
 
-    def tables(self, first_rows: np.ndarray, height: int) -> tuple[np.ndarray, np.ndarray]:
-        """Each shop's status, and one table with its candidates from its first row on."""
-        status = np.zeros((len(first_rows), _STATUS), np.float32)
-        table = np.zeros((height, _WIDTH), np.float32)
-        _fill_all(*self.arrays, status, table, first_rows)
-        return status, table
+    def write(self, status: np.ndarray, table: np.ndarray, first_rows: np.ndarray) -> None:
+        """Into zeroed arrays: each shop's status, and its candidates from its first row on."""
+        if self._outlook:
+            _fill_all_lookahead(*self.arrays, *self._outlook, status, table, first_rows)
+        else:
+            _fill_all(*self.arrays, status, table, first_rows)
+
+    def decisions(self) -> Decisions | None:
+        """The choices in hand, unless every shop is finished."""
+        running, first_rows, offsets = _lay_out(self.state)
+        if not len(running):
+            return None
+        status = np.zeros((len(first_rows), len(self.schema.status)), np.float32)
+        table = np.zeros((offsets[-1], len(self.schema.candidates)), np.float32)
+        self.write(status, table, first_rows)
+        return Decisions(running, status[running], table, offsets)
 
     def schedule(self, k: int = 0) -> Schedule:
         """What shop `k` has scheduled so far. An operation still to come starts at -1."""
@@ -120,8 +183,10 @@ class Shops:
 class Shop(Shops):
     """One job shop. While `size` is above zero, look at `decision` and `start` a row."""
 
-    def __init__(self, instance: Instance, candidates: str = "active", seed: int = 0) -> None:
-        super().__init__(1, len(instance.machines), instance.machine_count, candidates)
+    def __init__(
+        self, instance: Instance, candidates: str = "active", seed: int = 0, features: str = "basic"
+    ) -> None:
+        super().__init__(1, len(instance.machines), instance.machine_count, candidates, features)
         self.seed = seed  # Of the decisions' `draw`.
         self.load(0, instance)
         state = self.state[0]
@@ -139,14 +204,19 @@ class Shop(Shops):
 
     def fill(self, status: np.ndarray, table: np.ndarray) -> None:
         """Write the choice in hand into zeroed float32 arrays, of at least `size` rows."""
-        _direct(_fill, *self.arrays, status, table)(*self.arrays, status, table)
+        if self._outlook:
+            self.write(status[None], table, _FIRST_ROW)
+        else:
+            _direct(_fill, *self.arrays, status, table)(*self.arrays, status, table)
 
     def decision(self) -> Decision:
         if not self.size:
             raise RuntimeError("the schedule is finished")
-        status, table = np.zeros(_STATUS, np.float32), np.zeros((self.size, _WIDTH), np.float32)
+        schema = self.schema
+        status = np.zeros(len(schema.status), np.float32)
+        table = np.zeros((self.size, len(schema.candidates)), np.float32)
         self.fill(status, table)
-        return Decision(SCHEMA, status, table, lottery(self.seed, self.done))
+        return Decision(schema, status, table, lottery(self.seed, self.done))
 
     def is_scheduled(self, operation: int) -> bool:
         return self.arrays[0]["start"][operation] >= 0

@@ -14,7 +14,6 @@ from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.schedule import Schedule
 from fabdispatch.envs.base import DispatchEnv, Observation, check_render_mode, observation_space
 from fabdispatch.envs.jobshop import engine
-from fabdispatch.envs.jobshop.columns import SCHEMA, write
 from fabdispatch.envs.jobshop.shops import Shops
 from fabdispatch.envs.jobshop.supply import Generator, Supply
 from fabdispatch.errors import InputError, require_within
@@ -62,21 +61,9 @@ def _step(
 
 
 @in_place
-def _observe(
-    operations: Any,
-    machines: Any,
-    queue: Any,
-    shops: Any,
-    books: Any,
-    status: Any,
-    tables: Any,
-    masks: Any,
-    info: Any,
-) -> None:
+def _observe(shops: Any, books: Any, masks: Any, info: Any) -> None:
     for k in range(len(shops)):
         shop = shops[k]
-        if shop.size:
-            write(operations, machines, queue, shop, status[k], tables[k], 0)
         for row in range(0 if books[k, _OVER] else max(shop.size, 1)):
             masks[k, row] = 1
         info[0, k], info[1, k], info[2, k] = shop.bound, shop.done, books[k, _MASKED]
@@ -99,23 +86,25 @@ class JobShopVectorEnv(VectorEnv):
         candidates: str = "active",
         strict: bool = False,
         render_mode: str | None = None,
+        features: str = "basic",
         **others: Any,
     ) -> None:
-        if others:
+        if others or callable(features):
+            given = ", ".join(others) or "functions"
             raise InputError(
-                f"the compiled vector environment does not take {', '.join(others)}; "
+                f"the compiled vector environment does not take {given}; "
                 "for features, reward or observation, pass vectorization_mode='sync' to make_vec"
             )
         require_within("num_envs", num_envs, 1, 1_000_000)
         check_render_mode(render_mode)
         self._supply = supply = Supply(instance, jobs, machines, generator)
-        self.shops = Shops(num_envs, supply.operations, supply.machines, candidates)
-        self.num_envs, self.schema, self.render_mode = num_envs, SCHEMA, render_mode
-        self.single_observation_space = observation_space(SCHEMA, supply.jobs)
+        self.shops = Shops(num_envs, supply.operations, supply.machines, candidates, features)
+        self.num_envs, self.schema, self.render_mode = num_envs, self.shops.schema, render_mode
+        self.single_observation_space = observation_space(self.schema, supply.jobs)
         self.single_action_space = gym.spaces.Discrete(supply.jobs)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
-        self._strict = bool(strict)
+        self._strict, self._first_rows = bool(strict), np.arange(num_envs) * supply.jobs
         self._books = np.zeros((num_envs, 3), np.int64)
         self._rngs: list[Any] = [None] * num_envs
         self._running = False
@@ -162,10 +151,11 @@ class JobShopVectorEnv(VectorEnv):
 
     def _observe(self) -> tuple[Observation, dict[str, Any]]:
         count, size = self.num_envs, self._supply.jobs
-        status = np.zeros((count, len(SCHEMA.status)), np.float32)
-        tables = np.zeros((count, size, len(SCHEMA.candidates)), np.float32)
+        status = np.zeros((count, len(self.schema.status)), np.float32)
+        tables = np.zeros((count, size, len(self.schema.candidates)), np.float32)
         masks, values = np.zeros((count, size), np.int8), np.empty((3, count), np.int64)
-        _observe(*self.shops.arrays, self._books, status, tables, masks, values)
+        self.shops.write(status, tables.reshape(count * size, -1), self._first_rows)
+        _observe(self.shops.state, self._books, masks, values)
         info, everyone = {}, np.ones(count, bool)
         for row, name in enumerate(_INFO):
             info[name], info[f"_{name}"] = values[row], everyone
