@@ -44,10 +44,6 @@ def rival(instance, tabu_seconds):
             return gap, seconds
 
 
-def size_of(instance):
-    return f"{instance.job_count}x{instance.machine_count}"
-
-
 def show(label, rows, *headers):
     means = np.mean([row[1:] for row in rows], axis=0)
     table = tabulate([*rows, ["mean", *means]], [label, *headers], "github", floatfmt=".2f")
@@ -61,7 +57,7 @@ def main():
     cpsat(generate("uniform", 10, 10, 0))  # Keeps compiling and importing out of the timings.
 
     suite = load_suite("taillard")
-    sizes = {size: list(group) for size, group in groupby(suite, size_of)}
+    sizes = {size: list(group) for size, group in groupby(suite, lambda one: one.size)}
     searched = {instance: measure(tabu, instance)[:2] for instance in suite}
     rows = [
         [size, *np.mean([searched[instance] for instance in group], axis=0)]
@@ -72,7 +68,7 @@ def main():
     rows = []
     for instance in suite if everything else [group[0] for group in sizes.values()]:
         solved = rival(instance, searched[instance][1])
-        rows.append([f"{instance.name} ({size_of(instance)})", *searched[instance], *solved])
+        rows.append([f"{instance.name} ({instance.size})", *searched[instance], *solved])
     show("Instance", rows, "Tabu gap, %", "CPU s", "CP-SAT gap, %", "CPU s")
 
 

@@ -1,9 +1,8 @@
 """Study dispatching in factories: simulate, record an expert, learn, compare."""
 
-from importlib import import_module
-from typing import Any
-
 import gymnasium
+
+from fabdispatch.lazy import on_first_use
 
 __version__ = "0.1.0"
 
@@ -17,6 +16,7 @@ gymnasium.register(
 # Loaded on first use, so that making an environment or printing help never waits for torch.
 _HOMES = {
     "Decision": "decision",
+    "DispatchPolicy": "agents.sb3",
     "Expert": "agents.expert",
     "Fab": "datasets.fab",
     "InputError": "errors",
@@ -31,11 +31,14 @@ _HOMES = {
     "cpsat": "agents.cpsat",
     "dagger": "agents.dagger",
     "demo": "studies",
+    "efficiency": "",
     "evaluate": "studies",
     "evaluate_jobshop": "solving",
     "explain": "agents.explain",
     "export_minari": "agents.minari_export",
     "export_onnx": "agents.export",
+    "finetune": "agents.finetuning.jobs",
+    "finetune_jobshop": "agents.finetuning.jobs",
     "generate": "datasets.jobshop.generators",
     "load_fab": "datasets.fab_files",
     "load_instance": "datasets.jobshop.sources",
@@ -57,14 +60,4 @@ _HOMES = {
     "write_instance": "datasets.jobshop.instance_files",
     "write_schedules": "datasets.jobshop.schedule_files",
 }
-__all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__all__, __getattr__, __dir__ = on_first_use(__name__, _HOMES)

@@ -13,7 +13,7 @@ from fabdispatch.datasets.jobshop.generators import generate, parse_size
 from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.schedule import Schedule
 from fabdispatch.datasets.jobshop.schedule_files import write_schedules
-from fabdispatch.datasets.jobshop.sources import load_instance, load_suite
+from fabdispatch.datasets.jobshop.sources import gather, listed, load_instance
 from fabdispatch.errors import InputError
 from fabdispatch.evaluation.jobshop import JobShopComparison, compare_solvers, solve_all
 from fabdispatch.evaluation.seeds import TEST_SEEDS, evaluation_seeds
@@ -46,10 +46,6 @@ class Schedules(list[Schedule]):
         return tabulate(rows, header, floatfmt=".1f", missingval="-", disable_numparse=[0])
 
 
-def _gathered(sources: Iterable[Instance | PathLike]) -> list[Instance]:
-    return [instance for source in sources for instance in load_suite(source)]
-
-
 def solve_many(
     instances: Iterable[Instance | PathLike],
     policy: PolicySource = "tabu",
@@ -61,8 +57,8 @@ def solve_many(
     **options: Any,
 ) -> Schedules:
     """As `solve`, for every instance in these names, files and suites; each is validated."""
-    sources = [instances] if isinstance(instances, str | Path) else list(instances)
-    loaded = _gathered(sources)
+    sources = listed(instances)
+    loaded = gather(sources)
     solver = Solver.of(policy, **options)
     for path, other in ((out, gantt), (gantt, out)):
         if path is not None:
@@ -112,7 +108,7 @@ def evaluate_jobshop(
     elif (generator, replications) != (None, None):
         raise InputError("generator and replications go with a size such as 15x15, not a suite")
     else:
-        instances = _gathered([jobshop] if isinstance(jobshop, str | Path | Instance) else jobshop)
+        instances = gather(jobshop)
     if not instances:
         raise InputError("give at least one instance")
     if report is not None:

@@ -77,7 +77,7 @@ class _Optimiser:
         network = self.network = model.network
         matrices: list[Tensor] = []
         self.pull, self.rate = restraint.penalty / decisions, 5e-3
-        trained = list(network.parameters())
+        trained: list[Tensor] = list(network.parameters())
         if isinstance(network, Context):
             # A plain column is a likelier reason for a choice than one of its many derivatives.
             self.prices = torch.full((model.width,), 2.0, device=network.score.weight.device)

@@ -6,8 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors
-import safetensors.numpy
 import torch
 from torch import Tensor
 
@@ -18,10 +16,10 @@ from fabdispatch.agents.networks import NETWORKS, Adjusted, Network, Ragged, Sin
 from fabdispatch.agents.relative import Plan, candidate_features, encode, width_of
 from fabdispatch.agents.single import SingleScorer
 from fabdispatch.datasets.log import Log
-from fabdispatch.datasets.stamp import KEY, read_stamp, stamp
+from fabdispatch.datasets.stamp import damaged, read_arrays, write_arrays
 from fabdispatch.decision import Decision, Schema
 from fabdispatch.errors import InputError
-from fabdispatch.files import PathLike, replacing
+from fabdispatch.files import PathLike
 
 FORMAT = 2
 Parts = tuple[dict[str, Any], dict[str, np.ndarray]]
@@ -138,8 +136,7 @@ class Model:
 
     def save(self, path: PathLike) -> None:
         header, arrays = self.parts()
-        with replacing(path) as temporary:
-            temporary.write_bytes(safetensors.numpy.save(arrays, stamp("model", FORMAT, **header)))
+        write_arrays(path, arrays, "model", FORMAT, **header)
 
 
 def _batches(log: Log, decisions: np.ndarray) -> Iterator[np.ndarray]:
@@ -157,18 +154,11 @@ def load_model(path: Model | PathLike) -> Model:
         raise InputError(f"{path} is an export, for other programs; give the model it came from")
     if path.suffix.lower() in (".parquet", ".csv", ".tsv"):
         raise InputError(f"{path} is a log, not a model; `fabdispatch train` makes a model from it")
+    parts = read_arrays(path, "model", FORMAT)
     try:
-        with safetensors.safe_open(path, "numpy") as file:
-            header = read_stamp((file.metadata() or {}).get(KEY), "model", FORMAT, path)
-            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        return assemble(header, arrays)
-    except InputError:
-        raise
-    except (safetensors.SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
-        raise InputError(
-            f"{path}: not a whole model file: it is cut off, damaged or of another kind "
-            f"({str(error).splitlines()[0]}). Copy or train it again"
-        ) from None
+        return assemble(*parts)
+    except (KeyError, TypeError, ValueError, RuntimeError) as error:
+        raise damaged(path, "model", error) from None
 
 
 def assemble(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:

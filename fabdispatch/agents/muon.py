@@ -29,21 +29,23 @@ class Muon:
         self.adam.param_groups[0]["lr"] = adam_rate
         self.adam.step()
         for matrix, momentum in zip(self.matrices, self.momenta, strict=True):
-            assert matrix.grad is not None
+            if matrix.grad is None:  # It is frozen.
+                continue
             momentum.lerp_(matrix.grad, 0.1)
             matrix.sub_(_orthogonalised(matrix.grad.lerp(momentum, 0.9)), alpha=matrix_rate)
 
+    def state(self) -> dict[str, np.ndarray]:
+        """Its averages as plain arrays, which can be stored without pickle."""
+        adam = self.adam.state_dict()["state"]
+        state = {f"adam.{k}.{name}": x for k, own in adam.items() for name, x in own.items()}
+        state |= {f"momentum.{k}": momentum for k, momentum in enumerate(self.momenta)}
+        return {name: values.numpy() for name, values in state.items()}
 
-def adam_state(adam: torch.optim.Optimizer) -> dict[str, np.ndarray]:
-    """Adam's averages as plain arrays, which can be stored without pickle."""
-    state = adam.state_dict()["state"]
-    return {f"adam.{k}.{name}": x.numpy() for k, own in state.items() for name, x in own.items()}
-
-
-def restore_adam(adam: torch.optim.Optimizer, arrays: dict[str, np.ndarray]) -> None:
-    state: dict[int, dict[str, Tensor]] = {}
-    for key, values in arrays.items():
-        if key.startswith("adam."):
-            _, k, name = key.split(".")
-            state.setdefault(int(k), {})[name] = torch.tensor(values)
-    adam.load_state_dict(adam.state_dict() | {"state": state})
+    def restore(self, arrays: dict[str, np.ndarray]) -> None:
+        self.momenta = [torch.tensor(arrays[f"momentum.{k}"]) for k in range(len(self.momenta))]
+        state: dict[int, dict[str, Tensor]] = {}
+        for key, values in arrays.items():
+            if key.startswith("adam."):
+                _, k, name = key.split(".")
+                state.setdefault(int(k), {})[name] = torch.tensor(values)
+        self.adam.load_state_dict(self.adam.state_dict() | {"state": state})

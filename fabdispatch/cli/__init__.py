@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from fabdispatch import __version__
-from fabdispatch.cli import fab, jobshop, learning, minari, reproduce
+from fabdispatch.cli import efficiency, fab, jobshop, learning, minari, reproduce
 from fabdispatch.errors import InputError
 
 
@@ -44,7 +44,9 @@ def _stop(error: BaseException, message: str, status: int) -> None:
         learning.train,
         learning.predict,
         learning.dagger,
+        learning.finetune,
         learning.export,
+        efficiency.efficiency,
         minari.minari,
         reproduce.reproduce,
     ],

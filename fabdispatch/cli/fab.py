@@ -26,7 +26,9 @@ def demo(**arguments: Any) -> None:
 @click.option("--policy", help=f"{options.EITHER}  [default: expert, or cpsat]")
 @click.option("--decisions", default=100_000, help="How many real choices to record.")
 @click.option("--out", required=True, metavar="LOG", help="The Parquet file to write.")
-@click.option("--features", help="full or paper.  [default: paper for paper-expert, else full]")
+@click.option(
+    "--features", help="full or paper; job shops: basic or lookahead.  [default: the policy's]"
+)
 @click.option("--days", default=365.0, help="The longest that an episode may run.")
 @options.warmup
 @options.control

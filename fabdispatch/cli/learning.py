@@ -7,9 +7,9 @@ import click
 from fabdispatch.cli import options
 
 _KINDS = ("number", "category", "timestamp")
+_NETWORKS = "context, vlcnn (the paper's network), pooled or linear."
 
-model_out = click.option("--out", required=True, metavar="FILE", help="The model file to write.")
-network = click.option("--model", default="context", help="context, or vlcnn: the paper's network.")
+network = click.option("--model", default="context", help=_NETWORKS)
 epochs = click.option(
     "--epochs", type=int, help="The most passes over the log.  [default: by its size]"
 )
@@ -26,7 +26,7 @@ def _read_as(kind: str) -> Any:
 
 @click.command()
 @click.argument("log")
-@model_out
+@options.model_out
 @decision
 @chosen
 @click.option("--ignore", multiple=True, metavar="COL", help="Leave a column out; may be repeated.")
@@ -62,7 +62,7 @@ def predict(**arguments: Any) -> None:
 @click.option("--policy", default="expert", help=f"The teacher. {options.POLICIES}")
 @click.option("--decisions", default=100_000, help="How many to ask about, over all rounds.")
 @click.option("--rounds", default=3, help="The teacher drives the first, the learner the rest.")
-@model_out
+@options.model_out
 @network
 @epochs
 @options.warmup
@@ -74,6 +74,40 @@ def predict(**arguments: Any) -> None:
 def dagger(**arguments: Any) -> None:
     """Learn from a teacher that can be asked about the learner's own situations."""
     options.call("dagger", **arguments)
+
+
+@click.command()
+@click.argument("start", metavar="FILE")
+@options.model_out
+@options.fab
+@click.option(
+    "--jobshop", multiple=True, metavar="15x15", help="Train on random job shops; may be repeated."
+)
+@click.option("--method", help="ppo; or the default: evolution in a fab, gradient in job shops.")
+@click.option("--minutes", type=float, help="The budget, checks included.  [default: 15]")
+@click.option("--episodes", type=int, help="A budget that gives the same model every time.")
+@click.option("--days", default=30.0, help="The length of an episode, after the warm-up.")
+@options.warmup
+@options.control
+@click.option("--rival", default="atcs", help="A policy whose service the result must match too.")
+@click.option(
+    "--generator", multiple=True, help="Job shops: taillard, uniform or dmu; may be repeated."
+)
+@click.option("--model", help=f"If FILE is not a model, the network to imitate it: {_NETWORKS}")
+@click.option(
+    "--replications", type=int, help="Seeds to validate on, and to report on.  [default: by budget]"
+)
+@click.option("--shards", default=4, help="Parts of each update; the most cores that it can use.")
+@click.option("--tensorboard", metavar="DIR", help="Write progress for TensorBoard.")
+@options.seed
+@options.workers
+@options.as_json
+def finetune(**arguments: Any) -> None:
+    """Improve a model by reinforcement learning. A killed run resumes when run again.
+
+    FILE is a model file, pretrained, or any other policy, which is then imitated first.
+    """
+    options.call_for_shop("finetune", **arguments)
 
 
 @click.command()

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from operator import attrgetter
 from typing import Any
 
 import click
@@ -16,14 +17,15 @@ from fabdispatch.errors import InputError
 
 POLICIES = (
     "A rule (fifo, spt, srpt, edd, cr, slack, setup, priority, atcs, random), model, expert, "
-    "paper-expert, a model file, or package.module:function."
+    "paper-expert, pretrained, a model file, or package.module:function."
 )
 JOBSHOP_POLICIES = (
-    "A rule (spt, lpt, lwr, mwr, mor, fifo-mwr, random), cpsat, tabu, a model file, or "
-    "package.module:function."
+    "A rule (spt, lpt, lwr, mwr, mor, fifo-mwr, random), cpsat, tabu, pretrained, a model file, "
+    "or package.module:function."
 )
 EITHER = f"{POLICIES} For job shops: spt, lpt, lwr, mwr, mor, fifo-mwr, random, cpsat, tabu."
 
+model_out = click.option("--out", required=True, metavar="FILE", help="The model file to write.")
 fab = click.option(
     "--fab", default="default", help="default, minifab, a TOML file or an SMT2020 folder."
 )
@@ -86,7 +88,7 @@ def _output_to_stderr() -> Iterator[None]:
 
 def call(function: str, as_json: bool, **arguments: Any) -> None:
     """Call a public function and print what it returns."""
-    job = getattr(fabdispatch, function)
+    job = attrgetter(function)(fabdispatch)
     if "progress" in inspect.signature(job).parameters:
         arguments["progress"] = True
     with _output_to_stderr():

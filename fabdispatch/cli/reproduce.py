@@ -26,3 +26,13 @@ def reproduce() -> None:
 def selection(**arguments: Any) -> None:
     """Table 2 and Figure 3 of "Learning to Select"."""
     options.call("reproduce_selection", **arguments)
+
+
+@reproduce.command()
+@click.option("--quick", is_flag=True, help="Use 250 labels of each size, which takes seconds.")
+@options.seed
+@options.workers
+@options.as_json
+def efficiency(**arguments: Any) -> None:
+    """Table 3 of Mirshekarian and Šormaz, on job-shop efficiency."""
+    options.call("efficiency.reproduce", **arguments)

@@ -1,10 +1,15 @@
-"""The JSON header that marks a stored file as ours, with its kind and format version."""
+"""The JSON header that gives a stored file's kind and format version, and arrays under one."""
 
 import json
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import safetensors
+import safetensors.numpy
+
 from fabdispatch.errors import InputError
+from fabdispatch.files import PathLike, replacing
 
 KEY = "fabdispatch"
 
@@ -27,3 +32,26 @@ def read_stamp(text: str | bytes | None, kind: str, newest: int, path: Path) -> 
             f"{newest}; upgrade fabdispatch"
         )
     return header
+
+
+def write_arrays(
+    path: PathLike, arrays: dict[str, np.ndarray], kind: str, version: int, **content: Any
+) -> None:
+    with replacing(path) as temporary:
+        temporary.write_bytes(safetensors.numpy.save(arrays, stamp(kind, version, **content)))
+
+
+def read_arrays(path: Path, kind: str, newest: int) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            header = read_stamp((file.metadata() or {}).get(KEY), kind, newest, path)
+            return header, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except (safetensors.SafetensorError, TypeError) as error:
+        raise damaged(path, kind, error) from None
+
+
+def damaged(path: Path, kind: str, error: Exception) -> InputError:
+    return InputError(
+        f"{path}: not a whole {kind} file: it is cut off, damaged or of another kind "
+        f"({str(error).splitlines()[0]}). Copy it again, or remove it and make a new one"
+    )

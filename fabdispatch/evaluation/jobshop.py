@@ -180,7 +180,6 @@ def compare_solvers(
     names = [name for name in solvers for _ in instances]
     runs = []
     for name, (schedule, seconds) in zip(names, solve_all(tasks, workers, progress), strict=True):
-        size = f"{schedule.instance.job_count}x{schedule.instance.machine_count}"
         facts = {key: value for key, value in schedule.to_json().items() if key != "starts"}
-        runs.append({"policy": name, **facts, "size": size, "seconds": seconds})
+        runs.append({"policy": name, **facts, "size": schedule.instance.size, "seconds": seconds})
     return JobShopComparison(suite, runs, settings)

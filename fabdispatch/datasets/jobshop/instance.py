@@ -85,6 +85,11 @@ class Instance:
         return len(self.offsets) - 1
 
     @property
+    def size(self) -> str:
+        """Jobs by machines, such as "15x10"."""
+        return f"{self.job_count}x{self.machine_count}"
+
+    @property
     def jobs(self) -> list[list[tuple[int, int]]]:
         """A list of (machine, duration) for each job."""
         return self.by_job(list(zip(self.machines.tolist(), self.durations.tolist(), strict=True)))

@@ -5,6 +5,7 @@ Readers are imported on first use, so that a built-in name does not wait for the
 
 # Path's own methods raise for an overlong name or an unknown user; these functions do not.
 # ruff: noqa: PTH111, PTH112, PTH113
+from collections.abc import Iterable
 from os import PathLike
 from os.path import expanduser, isdir, isfile
 from pathlib import Path
@@ -14,6 +15,7 @@ from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.errors import InputError, unknown
 
 Source = Instance | str | Path
+Sources = Source | Iterable[Source]
 
 
 def _path(source: object) -> Path:
@@ -70,3 +72,12 @@ def load_suite(source: Source) -> list[Instance]:
     from fabdispatch.datasets.jobshop.suites import read_folder
 
     return read_folder(folder)
+
+
+def listed(sources: Sources) -> list[Source]:
+    return [sources] if isinstance(sources, Instance | str | PathLike) else list(sources)
+
+
+def gather(sources: Sources) -> list[Instance]:
+    """Every instance in one suite, or in several."""
+    return [instance for source in listed(sources) for instance in load_suite(source)]

@@ -119,14 +119,14 @@ def _project_near(
     operations: Any, machines: Any, queue: Any, shop: Any, outlooks: Any, arrivals: Any
 ) -> None:
     own = range(shop.first_machine, shop.first_machine + shop.machines)
-    for index in own:
-        outlooks[index].count = 0
+    for lane in own:
+        outlooks[lane].count = 0
     for lane in own:
         for place in range(machines[lane].first, machines[lane].first + machines[lane].count):
             at, head = queue[place].operation, queue[place].ready
             for k in range(np.uint64(at), np.uint64(at + min(operations[at].left, _DEPTH))):
                 operation = operations[k]
-                index = np.uint64(operation.machine)
+                index: Any = np.uint64(operation.machine)
                 head = max(head, machines[index].free)
                 slot = outlooks[index].count
                 if slot < _ROOM or head < arrivals[index, _ROOM - 1].head:

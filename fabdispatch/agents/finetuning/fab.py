@@ -1,0 +1,149 @@
+"""A fab as a problem: its cost, and the service that a lower cost may not be bought with."""
+
+import gc
+import hashlib
+import math
+import pickle
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fabdispatch.agents.finetuning.playing import Scored, play
+from fabdispatch.agents.finetuning.prices import first_prices, next_prices
+from fabdispatch.agents.finetuning.problem import Problem
+from fabdispatch.agents.fitting import one_thread
+from fabdispatch.agents.model import Model, Parts, assemble
+from fabdispatch.datasets.times import DAY
+from fabdispatch.decision import Policy
+from fabdispatch.envs.fab.engine import Simulation
+from fabdispatch.envs.fab.episode import Episode
+from fabdispatch.envs.fab.lockstep import Fabs
+from fabdispatch.evaluation.estimates import above_zero, paired
+from fabdispatch.evaluation.replication import Run, measure, replicate
+from fabdispatch.evaluation.statistics import harms_of
+from fabdispatch.parallel import in_order
+
+_AT_ONCE = 16
+_WINDOW_STEPS = 4000
+
+
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """Copying fabs sets the garbage collector off on all of torch's objects, again and again."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@uncollected()
+def copies(original: Any, count: int) -> list[Any]:
+    """Through pickle, in memory, which is much quicker than `deepcopy`."""
+    frozen = pickle.dumps(original)
+    return [pickle.loads(frozen) for _ in range(count)]
+
+
+@uncollected()
+def _runs(parts: Parts, episode: Episode, seeds: list[int]) -> list[Run]:
+    model, simulations = assemble(*parts), [episode.begin(seed) for seed in seeds]
+    fabs = Fabs(simulations, episode.control)
+
+    def run_until(day: float) -> None:
+        fabs.run_until(day * DAY)
+        play(fabs, model)
+
+    with one_thread():
+        return measure(episode, simulations, run_until)
+
+
+@dataclass
+class FabProblem(Problem):
+    episode: Episode
+    rival: Policy
+    rival_name: str
+    _warm: Simulation | None = field(default=None, init=False)
+
+    def describe(self) -> dict[str, Any]:
+        episode, fab = self.episode, self.episode.layout.fab
+        return {
+            "fab": fab.name,
+            "checksum": hashlib.sha256(repr(fab).encode()).hexdigest()[:16],
+            "days": episode.days,
+            "warmup": episode.warmup,
+            "control": episode.control,
+            "rival": self.rival_name,
+        }
+
+    def runs(self, model: Model, use: str) -> list[Run]:
+        seeds, parts = self.seeds(use), model.parts()
+        size = min(_AT_ONCE, math.ceil(len(seeds) / 2))
+        tasks = [(parts, self.episode, seeds[k : k + size]) for k in range(0, len(seeds), size)]
+        return [run for runs in in_order(_runs, tasks, self.workers) for run in runs]
+
+    @property
+    def warm(self) -> Simulation:
+        self._warm = self._warm or self.episode.begin(self.seeds("training", 0, 1)[0])
+        return self._warm
+
+    def windows(self) -> int:
+        """How many parts an episode is cut into, to compare copies of a fab over.
+
+        Copies drift apart by chance, so a long window is noisy, and a short one short-sighted.
+        """
+        (simulation,), episode = copies(self.warm, 1), self.episode
+        days, before = min(episode.days, 2.0), simulation.floor.lot_steps
+        simulation.run(episode.warmup + days)
+        steps = (simulation.floor.lot_steps - before) / days * episode.days
+        return max(round(min(steps / _WINDOW_STEPS, episode.days)), 1)
+
+    def scored(self, model: Model) -> Scored:
+        scored: Scored = []
+        fabs = Fabs(copies(self.warm, 1), self.episode.control)
+        fabs.run_until((self.episode.warmup + self.episode.days / self.windows()) * DAY)
+        play(fabs, model, scored)
+        return scored
+
+    def standards(self, start: list[Run]) -> list[list[Run]]:
+        tasks = [(self.episode, {"rival": self.rival}, seed) for seed in self.seeds("validation")]
+        rival = [runs[0] for runs in in_order(replicate, tasks, self.workers)]
+        # Nobody would run a rival that clearly costs more than the start.
+        dearer = above_zero(paired([run["cost"] for run in rival], [run["cost"] for run in start]))
+        return [start] if dearer else [start, rival]
+
+    def harms(self, runs: list[Run], standard: list[Run]) -> list[str]:
+        return harms_of(runs, standard)
+
+    def prices(self, runs: list[Run], standards: list[list[Run]], old: Any) -> Any:
+        return next_prices(old, runs, standards) if old else first_prices(standards)
+
+
+class Chains:
+    """A fab for each shard, carried through an episode one window at a time."""
+
+    def __init__(self, problem: FabProblem, windows: int) -> None:
+        self.problem, episode = problem, problem.episode
+        self.ends = np.linspace(episode.warmup, episode.end, windows + 1)[1:].tolist()
+        self.restart(None)
+
+    def restart(self, prices: Any) -> None:
+        self.prices, self.window = prices, 0
+
+    def advance(self, task: Callable[..., Any], model: Model, update: int) -> list[Any]:
+        """Each shard's `task` returns a result, and the fab at the end of the window."""
+        problem, parts = self.problem, model.parts()
+        if not self.window:
+            self.fabs: Any = [None] * problem.shards
+        seeds = problem.seeds("training", update * problem.shards, problem.shards)
+        tasks = [
+            (parts, problem.episode, fab, self.ends[self.window], self.prices, seed)
+            for fab, seed in zip(self.fabs, seeds, strict=True)
+        ]
+        results, self.fabs = zip(*in_order(task, tasks, problem.workers), strict=True)
+        self.window = (self.window + 1) % len(self.ends)
+        return list(results)

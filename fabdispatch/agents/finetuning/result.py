@@ -1,0 +1,55 @@
+"""What a run found, measured on seeds that neither trained nor chose the model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from fabdispatch.agents.model import Model
+from fabdispatch.evaluation.estimates import Estimate, spell
+from fabdispatch.evaluation.statistics import verdict_of
+
+
+@dataclass(frozen=True)
+class Finetuning:
+    """`before` and `after` are mean costs or makespans. Unless `improved`, `model` is the start."""
+
+    model: Model
+    improved: bool
+    objective: str
+    before: float
+    after: float
+    difference: Estimate
+    worse: list[str]
+    replications: int
+    method: str
+    episodes: int
+    minutes: float
+    curve: list[dict[str, Any]]
+    out: str | None
+
+    @property
+    def verdict(self) -> str:
+        return verdict_of(self.difference, self.worse)
+
+    def to_json(self) -> dict[str, Any]:
+        facts = {name: value for name, value in vars(self).items() if name != "model"}
+        return facts | {"verdict": self.verdict}
+
+    def __str__(self) -> str:
+        lines = [
+            f"Fine-tuned by {self.method} for {self.episodes:,} episodes, in {self.minutes:.1f} "
+            "minutes."
+        ]
+        seeds = f"on {self.replications} seeds that played no part in it"
+        if not self.improved:
+            kept = f", and {self.out} is a copy of it" if self.out else ""
+            lines.append(f"Nothing beat the starting model{kept}. A larger budget may help.")
+            lines.append(f"Its mean {self.objective} {seeds} is {self.before:.1f}.")
+            return "\n".join(lines)
+        lines += [
+            f"Mean {self.objective} {seeds}: {self.before:.1f} before, {self.after:.1f} after "
+            f"({self.after / self.before - 1:+.1%}).",
+            f"Paired difference: {spell(self.difference, sign='+')} (95%): {self.verdict}.",
+            *([f"It is worse in: {'; '.join(self.worse)}."] if self.worse else []),
+            *([f"The model is {self.out}"] if self.out else []),
+        ]
+        return "\n".join(lines)

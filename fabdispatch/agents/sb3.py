@@ -1,0 +1,125 @@
+"""A model as the policy of sb3-contrib's `MaskablePPO`."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from sb3_contrib.common.maskable.distributions import MaskableCategoricalDistribution
+from sb3_contrib.common.maskable.policies import MaskableMultiInputActorCriticPolicy
+from torch import Tensor, nn
+
+from fabdispatch.agents.model import Model, load_model
+from fabdispatch.agents.networks import Kernel, Ragged
+from fabdispatch.agents.policy_sources import PRETRAINED, pretrained
+from fabdispatch.datasets.log import offsets_of
+from fabdispatch.decision import Schema
+from fabdispatch.errors import InputError
+from fabdispatch.files import PathLike
+
+
+class Encoded(NamedTuple):
+    """The legal rows of a batch of observations, as a network reads them, and where they were."""
+
+    features: Tensor
+    slots: Tensor
+    queues: Ragged
+    mask: Tensor
+
+
+class Critic(nn.Module):
+    """A value from the pooled rows. It shares no weights, so learning it disturbs no choice."""
+
+    def __init__(self, model: Model, width: int = 32) -> None:
+        super().__init__()
+        self.numbers = len(model.plan.fill)
+        self.kernel = Kernel(self.numbers, model.slots, width)
+        self.value = nn.Sequential(nn.Linear(2 * width, width), nn.ReLU(), nn.Linear(width, 1))
+
+    def forward(self, batch: Encoded) -> Tensor:
+        rows = self.kernel(batch.features[:, : self.numbers], batch.slots).relu()
+        return self.value(batch.queues.pool(rows))
+
+
+class DispatchPolicy(MaskableMultiInputActorCriticPolicy):
+    """Give `policy_kwargs={"model": FILE, "schema": env.unwrapped.schema}`.
+
+    The model's weights go in unchanged, and `export` gives them back as a model.
+    """
+
+    def __init__(
+        self,
+        observation_space: spaces.Dict,
+        action_space: spaces.Space,
+        lr_schedule: Any,
+        model: Model | PathLike | None = None,
+        schema: Schema | None = None,
+        **options: Any,
+    ) -> None:
+        if model is None or schema is None:
+            raise InputError('give policy_kwargs={"model": FILE, "schema": env.unwrapped.schema}')
+        widths = [observation_space[part].shape[-1] for part in ("status", "candidates")]  # type: ignore[index]
+        if widths != [len(schema.status), len(schema.candidates)]:
+            raise InputError("schema does not describe these observations; give the env's own")
+        if "wait" in schema.places:
+            raise InputError("a model scores lots, and cannot choose to wait; drop allow_wait")
+        self._given = {"model": model, "schema": schema}
+        if model == PRETRAINED:
+            model = pretrained("fab" if "tool" in schema.places else "jobshop")
+        self.model = load_model(model).copy()
+        self._binding = self.model.bind(schema)
+        super().__init__(observation_space, action_space, lr_schedule, **options)
+
+    def _build(self, lr_schedule: Any) -> None:
+        # SB3's own would build dense layers over the padded table, and reinitialise all weights.
+        self.scorer, self.critic = self.model.network, Critic(self.model)
+        settings = self.optimizer_kwargs | {"lr": lr_schedule(1)}
+        self.optimizer = self.optimizer_class(self.parameters(), **settings)
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        return super()._get_constructor_parameters() | self._given
+
+    def export(self) -> Model:
+        """The policy as it is now, for queues of any length. `save` writes it to a file."""
+        return self.model.copy()
+
+    def encode(self, observation: Any) -> Encoded:
+        mask = observation["mask"].bool().clone()
+        mask[:, 0] |= ~mask.any(1)  # SB3 asks for the value of an episode's empty last view.
+        parts = observation["status"].float(), observation["candidates"][mask].float(), mask.sum(1)
+        status, rows, sizes = (part.cpu().numpy() for part in parts)
+        inputs, offsets = self._binding.rows_of(status, rows, offsets_of(sizes))
+        return Encoded(*self.model.features(inputs, offsets), Ragged(offsets, mask.device), mask)
+
+    def logits(self, batch: Encoded, network: nn.Module | None = None) -> Tensor:
+        return self.model.calibration.sharpness * (network or self.scorer)(*batch[:3])
+
+    def distribution(self, logits: Tensor, mask: Tensor, action_masks: Any = None) -> Any:
+        padded = logits.new_zeros(mask.shape).masked_scatter(mask, logits)
+        if action_masks is not None:
+            mask = mask & torch.as_tensor(action_masks, device=mask.device).bool().view_as(mask)
+        distribution = MaskableCategoricalDistribution(mask.shape[1]).proba_distribution(padded)
+        distribution.apply_masking(mask)
+        return distribution
+
+    def forward(
+        self, obs: Any, deterministic: bool = False, action_masks: np.ndarray | None = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        batch = self.encode(obs)
+        distribution = self.distribution(self.logits(batch), batch.mask, action_masks)
+        actions = distribution.get_actions(deterministic)
+        return actions, self.critic(batch), distribution.log_prob(actions)
+
+    def evaluate_actions(
+        self, obs: Any, actions: Tensor, action_masks: Tensor | None = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        batch = self.encode(obs)
+        distribution = self.distribution(self.logits(batch), batch.mask, action_masks)
+        return self.critic(batch), distribution.log_prob(actions), distribution.entropy()
+
+    def get_distribution(self, obs: Any, action_masks: np.ndarray | None = None) -> Any:
+        batch = self.encode(obs)
+        return self.distribution(self.logits(batch), batch.mask, action_masks)
+
+    def predict_values(self, obs: Any) -> Tensor:
+        return self.critic(self.encode(obs))

@@ -1,0 +1,113 @@
+"""The scikit-learn face of the module. `X` is a list of instances, or of their names or files."""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
+
+from fabdispatch.datasets.jobshop.instance import Instance
+from fabdispatch.datasets.jobshop.sources import load_instance
+from fabdispatch.efficiency.evidence import examine_all
+from fabdispatch.efficiency.features import FEATURE_NAMES, c_prime, features_and_schedule
+from fabdispatch.efficiency.forecast import Forecast, fit_classes, forecast_all, mean_ratios
+from fabdispatch.efficiency.storage import load_classes, save_classes
+from fabdispatch.errors import InputError
+from fabdispatch.files import PathLike
+
+Instances = Iterable[Instance | PathLike]
+
+
+def _loaded(X: Instances) -> list[Instance]:
+    if isinstance(X, str | Instance):
+        raise InputError("give a list of instances, even of one")
+    return [load_instance(source) for source in X]
+
+
+class PaperFeatures(TransformerMixin, BaseEstimator):
+    """The paper's 90 features. There is nothing to fit."""
+
+    def fit(self, X: Instances, y: Any = None) -> Self:
+        return self
+
+    def transform(self, X: Instances) -> np.ndarray:
+        rows = [features_and_schedule(instance)[0] for instance in _loaded(X)]
+        return np.array(rows).reshape(-1, len(FEATURE_NAMES))
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        return np.array(FEATURE_NAMES, object)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+
+class _Forecaster(BaseEstimator):
+    def __init__(self, effort: str = "search", workers: int | None = 1) -> None:
+        self.effort = effort
+        self.workers = workers
+
+    def fit(self, X: Instances, y: Any) -> Self:
+        """`y` holds optimal makespans, from which each size's threshold follows."""
+        instances, makespans = _loaded(X), column_or_1d(y, dtype=float)
+        check_consistent_length(instances, makespans)
+        found = examine_all(instances, self.effort, mean_ratios(instances, makespans), self.workers)
+        for instance, evidence, makespan in zip(instances, found, makespans, strict=True):
+            if not evidence.lower <= makespan < np.inf:
+                raise InputError(
+                    f"y must hold optimal makespans, but {instance.name} needs at least "
+                    f"{evidence.lower}, and its y is {makespan:g}"
+                )
+        self.size_classes_: Any = fit_classes(found, makespans)
+        return self
+
+    def forecast(self, X: Instances) -> list[Forecast]:
+        check_is_fitted(self)
+        return forecast_all(self.size_classes_, _loaded(X), self.effort, self.workers)
+
+    def save(self, path: PathLike) -> None:
+        check_is_fitted(self)
+        save_classes({self.effort: self.size_classes_}, path)
+
+    @classmethod
+    def load(cls, path: PathLike | None = None, effort: str = "search") -> Self:
+        """A fitted estimator; by default, the one that is shipped."""
+        estimator = cls(effort)
+        estimator.size_classes_ = dict(load_classes(path, effort))
+        return estimator
+
+
+class MakespanRegressor(RegressorMixin, _Forecaster):
+    def predict(self, X: Instances) -> np.ndarray:
+        """For an instance unlike the training classes, the makespan of the best schedule found."""
+        return np.array([own.makespan or own.bounds[1] for own in self.forecast(X)], float)
+
+    def predict_interval(self, X: Instances) -> np.ndarray:
+        return np.array([own.interval for own in self.forecast(X)]).reshape(-1, 2)
+
+
+class EfficiencyClassifier(ClassifierMixin, _Forecaster):
+    """Predicts whether a shop is efficient. It is fitted, and scored, on optimal makespans."""
+
+    classes_ = np.array([False, True])
+
+    def predict_proba(self, X: Instances) -> np.ndarray:
+        """A class that is left open, for an instance unlike the training classes, has even odds."""
+        chances = [0.5 if own.probability is None else own.probability for own in self.forecast(X)]
+        return np.column_stack([1 - np.array(chances), chances])
+
+    def predict(self, X: Instances) -> np.ndarray:
+        return self.predict_proba(X)[:, 1] > 0.5
+
+    def true_classes(self, X: Instances, y: Any) -> np.ndarray:
+        """The classes that these optimal makespans put the instances in."""
+        check_is_fitted(self)
+        instances, known = _loaded(X), self.size_classes_
+        if unknown := {instance.size for instance in instances} - known.keys():
+            raise InputError(f"no class was trained on {', '.join(sorted(unknown))} shops")
+        pairs = zip(instances, y, strict=True)
+        return np.array([c_prime(x, time) < known[x.size].threshold for x, time in pairs])
+
+    def score(self, X: Instances, y: Any, sample_weight: Any = None) -> float:
+        instances = _loaded(X)
+        return super().score(instances, self.true_classes(instances, y), sample_weight)

@@ -1,0 +1,119 @@
+"""`efficiency features` and `efficiency predict`: instances in, and a report on each out."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from tabulate import tabulate
+
+from fabdispatch.datasets.jobshop.instance import Instance
+from fabdispatch.datasets.jobshop.sources import Sources, gather
+from fabdispatch.efficiency.features import FEATURE_NAMES, c_prime, features_and_schedule
+from fabdispatch.efficiency.forecast import Forecast, forecast_all
+from fabdispatch.efficiency.storage import load_classes
+from fabdispatch.files import PathLike
+
+
+@dataclass(frozen=True)
+class FeatureTable:
+    """`values` has a row for each of `names`, and a column for each of `FEATURE_NAMES`."""
+
+    names: list[str]
+    values: np.ndarray
+
+    def to_json(self) -> list[dict[str, Any]]:
+        pairs = zip(self.names, self.values.tolist(), strict=True)
+        return [{"name": name, "features": row} for name, row in pairs]
+
+    def __str__(self) -> str:
+        rows = [(k + 1, name, *self.values[:, k]) for k, name in enumerate(FEATURE_NAMES)]
+        return tabulate(rows, ["", "feature", *self.names], floatfmt=".6g")
+
+
+def compute_features(instances: Sources) -> FeatureTable:
+    """The paper's 90 features of every instance in these names, files and suites."""
+    loaded = gather(instances)
+    values = np.array([features_and_schedule(instance)[0] for instance in loaded])
+    return FeatureTable([instance.name for instance in loaded], values)
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """A `Forecast`, whose fields are attributes here too, and what limits the shop."""
+
+    instance: Instance
+    forecast: Forecast
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in Forecast._fields:
+            raise AttributeError(name)
+        return getattr(self.forecast, name)
+
+    @property
+    def limits(self) -> list[dict[str, Any]]:
+        """The longest job and the most loaded machine, the one with more work first."""
+        shop = self.instance
+        jobs = np.add.reduceat(shop.durations, shop.offsets[:-1])
+        loads = np.bincount(shop.machines, shop.durations)
+        parts = ("machine", loads, shop.machine_names), ("job", jobs, shop.job_names)
+        found = [
+            {"kind": kind, "name": names[k] if names else str(k), "work": int(work[k])}
+            for kind, work, names in parts
+            for k in [work.argmax()]
+        ]
+        return sorted(found, key=lambda limit: limit["work"], reverse=True)
+
+    def to_json(self) -> dict[str, Any]:
+        ratio = None if self.makespan is None else c_prime(self.instance, self.makespan)
+        facts = {"name": self.instance.name, **self.forecast._asdict()}
+        return facts | {"c_prime": ratio, "limits": self.limits}
+
+    def cells(self) -> list[Any]:
+        first, (lower, upper) = self.limits[0], self.bounds
+        share = f"{first['work'] / upper:.0%}" if upper else "all"
+        return [
+            self.instance.name,
+            {True: "yes", False: "no", None: None}[self.efficient],
+            None if self.probability is None else f"{self.probability:.3f}",
+            f"{lower}, proven" if lower == upper else self.makespan,
+            "{} to {}".format(*self.interval),
+            f"{lower} to {upper}",
+            f"{first['kind']} {first['name']}, {share}",
+        ]
+
+
+class Predictions(list[Prediction]):
+    def to_json(self) -> list[dict[str, Any]]:
+        return [prediction.to_json() for prediction in self]
+
+    def __str__(self) -> str:
+        header = "instance", "efficient", "probability", "makespan", "90% interval", "bounds"
+        rows = [prediction.cells() for prediction in self]
+        lines = [
+            tabulate(rows, [*header, "limited by"], missingval="-", disable_numparse=True),
+            "\nThe probability is that of being efficient. The last column is the job or machine "
+            "with most work,\nwhich fills that share of the best schedule found. Numbers count "
+            "from 0.",
+        ]
+        unlike: dict[str, list[str]] = {}
+        for prediction in self:
+            unlike.setdefault("; ".join(prediction.unlike), []).append(prediction.instance.name)
+        unlike.pop("", None)
+        if unlike:
+            lines.append("\nUnlike the training classes, so only what the bounds prove is given:")
+        return "\n".join(lines + [f"  {', '.join(own)}: {why}" for why, own in unlike.items()])
+
+
+def predict(
+    instances: Sources,
+    effort: str = "search",
+    model: PathLike | None = None,
+    *,
+    workers: int | None = None,
+    progress: bool = False,
+) -> Predictions:
+    """Forecast the optimal schedule of each instance, by the shipped model unless one is given."""
+    classes, loaded = load_classes(model, effort), gather(instances)
+    return Predictions(
+        map(Prediction, loaded, forecast_all(classes, loaded, effort, workers, progress))
+    )

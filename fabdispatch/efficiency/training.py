@@ -1,0 +1,104 @@
+"""`efficiency train`: fit every effort to labels, and say how well each does on held-out ones."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from tabulate import tabulate
+
+from fabdispatch.efficiency.evidence import EFFORTS, Evidence, examine_all
+from fabdispatch.efficiency.forecast import Forecast, fit_classes, forecast, mean_ratios
+from fabdispatch.efficiency.labels import Label, by_size, read_labels
+from fabdispatch.efficiency.size_class import MIN_LABELS, SizeClass
+from fabdispatch.efficiency.storage import save_classes
+from fabdispatch.errors import InputError
+from fabdispatch.files import PathLike, prepare_output
+
+_FOLDS = 5
+
+
+def assess(labels: Sequence[Label], forecasts: Sequence[Forecast]) -> dict[str, Any]:
+    """An unproven label counts as its worst case, and so does a forecast that was withheld."""
+    rows = []
+    for label, own in zip(labels, forecasts, strict=True):
+        truth, (low, high) = label.efficient(own.threshold), own.interval
+        # Both the label's bounds and the forecast's own are proven.
+        ends = max(label.lower, own.bounds[0]), min(label.upper, own.bounds[1])
+        guesses = own.bounds if own.makespan is None else [own.makespan]
+        error = max(abs(guess - end) / max(end, 1) for guess in guesses for end in ends)
+        right = truth is not None and own.efficient == truth
+        covered, width = low <= ends[0] and ends[1] <= high, (high - low) / max(label.upper, 1)
+        rows.append((right, error, covered, width))
+    means = np.mean(rows, axis=0).tolist()
+    return dict(zip(("accuracy", "error", "coverage", "width"), means, strict=True))
+
+
+def cross_validated(found: Sequence[Evidence], makespans: np.ndarray) -> list[Forecast]:
+    """Each instance's forecast by a class, threshold included, that was fitted without it."""
+    fold = np.arange(len(found)) % _FOLDS
+    others = [np.flatnonzero(fold != k) for k in range(_FOLDS)]
+    fitted = [SizeClass.fit([found[k] for k in own.tolist()], makespans[own]) for own in others]
+    return [forecast({x.size: fitted[k]}, x) for x, k in zip(found, fold, strict=True)]
+
+
+@dataclass(frozen=True)
+class Training:
+    """`scores` has a dict for each size and effort. `too_few` counts the labels left out."""
+
+    out: str
+    scores: list[dict[str, Any]]
+    too_few: dict[str, int]
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self)
+
+    def __str__(self) -> str:
+        rows = [
+            list(own.values())[:5] + [100 * x for x in list(own.values())[5:]]
+            for own in self.scores
+        ]
+        header = "size", "labels", "unproven", "mean C'", "effort"
+        shares = "accuracy, %", "error, %", "coverage, %", "width, %"
+        lines = [
+            tabulate(rows, [*header, *shares], floatfmt=[*[".4f"] * 5, ".1f", ".2f", ".1f", ".2f"]),
+            f"\nFigures are from {_FOLDS}-fold cross-validation; an unproven label counts as its "
+            f"worst case.\nThe model is {self.out}",
+        ]
+        if self.too_few:
+            sizes = ", ".join(f"{size} ({count})" for size, count in self.too_few.items())
+            lines.append(f"Left out, with fewer than {MIN_LABELS} labels: {sizes}")
+        return "\n".join(lines)
+
+
+def train(
+    labels: PathLike | None, out: PathLike, *, workers: int | None = None, progress: bool = False
+) -> Training:
+    """Fit a class to each size in a file of labels; with None, in those that are shipped.
+
+    Where an optimum is unproven, the best makespan known stands in for it.
+    """
+    prepare_output(out, labels)
+    sizes = by_size(read_labels(labels))
+    too_few = {size: len(sizes.pop(size)) for size in list(sizes) if len(sizes[size]) < MIN_LABELS}
+    if not sizes:
+        raise InputError(f"{labels}: training needs at least {MIN_LABELS} labels of one size")
+    kept = [label for own in sizes.values() for label in own]
+    instances, makespans = [label.instance for label in kept], np.array([x.upper for x in kept])
+    thresholds = mean_ratios(instances, makespans)
+    classes, scores = {}, []
+    for effort in EFFORTS:
+        found = examine_all(instances, effort, thresholds, workers, progress)
+        classes[effort], first = fit_classes(found, makespans), 0
+        for size, own in sizes.items():
+            part = slice(first, first := first + len(own))
+            facts = {
+                "size": size,
+                "labels": len(own),
+                "unproven": sum(not label.optimal for label in own),
+                "threshold": thresholds[size],
+                "effort": effort,
+            }
+            scores.append(facts | assess(own, cross_validated(found[part], makespans[part])))
+    save_classes(classes, out)
+    return Training(str(out), sorted(scores, key=lambda x: list(sizes).index(x["size"])), too_few)

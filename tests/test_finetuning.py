@@ -1,0 +1,257 @@
+import json
+import math
+
+import numpy as np
+import pytest
+import torch
+from fab_builders import lots, shop, step
+from hypothesis import given
+from hypothesis import strategies as st
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import fabdispatch
+from fabdispatch import InputError, finetune, finetune_jobshop
+from fabdispatch.agents.finetuning import run
+from fabdispatch.agents.finetuning.checkpoint import fingerprint
+from fabdispatch.agents.finetuning.fab import FabProblem
+from fabdispatch.agents.finetuning.gradient import _sample
+from fabdispatch.agents.finetuning.jobshop import JobShopProblem
+from fabdispatch.agents.finetuning.playing import set_entropy
+from fabdispatch.agents.finetuning.ppo import advantages_of
+from fabdispatch.agents.finetuning.prices import first_prices, next_prices, tail_costs
+from fabdispatch.envs.fab.episode import Episode
+from fabdispatch.envs.fab.layout import Layout
+from fabdispatch.evaluation.seeds import MAX_SEED, finetuning_seeds
+from fabdispatch.rules import atcs
+
+# One tool, 85% busy. Shortest first is optimal here (Smith's rule), and cuts waiting by half.
+QUEUE = shop(
+    short={"steps": [step(10)], "releases": [{"every": {"exponential": 25}}]},
+    long={"steps": [step(90)], "releases": [{"every": {"exponential": 200}}]},
+) | {"warmup": "1 d"}
+ON_QUEUE = {"fab": QUEUE, "days": 4, "replications": 8, "shards": 2, "rival": "fifo", "workers": 1}
+ON_SHOPS = {"jobshop": "6x6", "replications": 64, "shards": 2, "workers": 1}
+
+
+@pytest.fixture(scope="module")
+def starts(tmp_path_factory):
+    """Imitations of poor rules."""
+    folder = tmp_path_factory.mktemp("starts")
+    fabdispatch.record(folder / "log", QUEUE, "fifo", 2000, workers=1)
+    fabdispatch.train(folder / "log", folder / "fab", "pooled", epochs=2)
+    where = {"candidates": "active", "features": "lookahead", "workers": 1}
+    fabdispatch.record_jobshop(folder / "log", "6x6", "spt", 2000, **where)
+    fabdispatch.train(folder / "log", folder / "jobshop", "pooled", epochs=2)
+    return folder
+
+
+def tune(starts, kind, method, out=None, **options):
+    if kind == "fab":
+        return finetune(starts / kind, out, method=method, **ON_QUEUE | options)
+    return finetune_jobshop(starts / kind, out, method=method, **ON_SHOPS | options)
+
+
+@pytest.mark.parametrize("method", ["evolution", "ppo"])
+def test_a_single_queue_ends_near_the_optimal_rule(starts, method, monkeypatch):
+    monkeypatch.setattr(FabProblem, "harms", lambda *_: [])  # Long lots must wait longer.
+    result = tune(starts, "fab", method, episodes=400)
+    policies = {"fifo": "fifo", "spt": "spt", "tuned": result.model}
+    summary = fabdispatch.evaluate(QUEUE, policies, days=4, replications=8, workers=1).summary
+    fifo, spt, tuned = (summary[name]["cost"]["mean"] for name in policies)
+    assert result.verdict == "gain"
+    assert tuned - spt < 0.15 * (fifo - spt)
+
+
+def test_a_lower_cost_bought_by_starving_a_lot_type_is_not_kept(starts, tmp_path):
+    result = tune(starts, "fab", "evolution", tmp_path / "out", episodes=300, replications=30)
+    assert result.curve[-1]["cost"] < 0.8 * result.curve[0]["cost"]
+    assert result.curve[-1]["worse"] == ["95th-percentile cycle time of long"]
+    assert not result.improved and result.after == result.before
+    assert "Nothing beat the starting model" in str(result)
+    assert (tmp_path / "out").read_bytes() == (starts / "fab").read_bytes()
+
+
+@pytest.mark.parametrize("method", ["gradient", "ppo"])
+def test_job_shop_training_overtakes_the_best_rule(starts, method, tmp_path):
+    result = tune(starts, "jobshop", method, episodes=6000, tensorboard=tmp_path)
+    policies = {"mwr": "mwr", "tuned": result.model}
+    summary = fabdispatch.evaluate_jobshop("6x6", policies, replications=100, workers=1).summary
+    assert summary["tuned"]["versus"]["high"] < 0
+    assert result.difference["mean"] == pytest.approx(result.after - result.before)
+    curves = EventAccumulator(str(tmp_path)).Reload()
+    logged = [event.value for event in curves.Scalars("validation/makespan")]
+    assert logged == pytest.approx([point["cost"] for point in result.curve])
+    assert ("train/value_loss" in curves.Tags()["scalars"]) == (method == "ppo")
+
+
+def test_a_model_that_only_the_validation_seeds_favour_is_dropped(starts, monkeypatch):
+    runs = JobShopProblem.runs
+
+    def upside_down(self, model, use):
+        sign = -1 if use == "report" else 1
+        return [{"cost": sign * run["cost"]} for run in runs(self, model, use)]
+
+    monkeypatch.setattr(JobShopProblem, "runs", upside_down)
+    result = tune(starts, "jobshop", "gradient", episodes=2000)
+    assert result.curve[-1]["cost"] < result.curve[0]["cost"] and not result.improved
+
+
+@pytest.mark.parametrize(
+    ("kind", "method", "episodes"),
+    [
+        ("fab", "evolution", 260),
+        ("fab", "ppo", 200),
+        ("jobshop", "gradient", 2100),
+        ("jobshop", "ppo", 1600),
+    ],
+)
+def test_a_killed_run_resumes_to_the_same_model(
+    starts, kind, method, episodes, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(FabProblem, "harms", lambda *_: [])
+    whole = tune(starts, kind, method, episodes=episodes)
+    save, saved = run.save_checkpoint, []
+
+    def save_and_die(*arguments):
+        save(*arguments)
+        saved.append(arguments[2].round)
+        if len(saved) == 2:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(run, "save_checkpoint", save_and_die)
+    with pytest.raises(KeyboardInterrupt):
+        tune(starts, kind, method, tmp_path / "out", episodes=episodes)
+    with pytest.raises(InputError, match="differs in: seed"):
+        tune(starts, kind, method, tmp_path / "out", episodes=episodes, seed=1)
+    resumed = tune(starts, kind, method, tmp_path / "out", episodes=episodes)
+    assert saved == sorted(set(saved)) and len(saved) > 2
+    assert whole.improved and resumed.curve == whole.curve
+    assert fingerprint(fabdispatch.load_model(tmp_path / "out")) == fingerprint(whole.model)
+    assert [path.name for path in tmp_path.iterdir()] == ["out"]
+
+
+@pytest.mark.parametrize(("kind", "method"), [("fab", "evolution"), ("jobshop", "gradient")])
+def test_the_number_of_workers_changes_nothing(starts, kind, method):
+    one, two = (tune(starts, kind, method, episodes=200, workers=n) for n in (1, 2))
+    assert one.curve == two.curve and one.curve[0]["cost"] != one.curve[-1]["cost"]
+
+
+def test_a_budget_in_minutes_ends_and_a_rule_can_be_the_start():
+    result = finetune_jobshop("spt", minutes=0.02, **ON_SHOPS)
+    assert result.model.name == "pooled" and result.model.candidates == "active"
+    assert {"before", "after"} <= set(json.loads(json.dumps(result.to_json(), allow_nan=False)))
+
+
+@pytest.mark.parametrize("method", ["gradient", "ppo"])
+def test_shops_without_a_choice_leave_the_model_alone(starts, method):
+    assert not tune(starts, "jobshop", method, jobshop="1x3", episodes=100).improved
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "message"),
+    [
+        ("fab", {"episodes": 5, "minutes": 1}, "not both"),
+        ("fab", {"minutes": math.nan}, "minutes must be"),
+        ("fab", {"replications": 1}, "replications"),
+        ("fab", {"model": "vlcnn"}, "cannot become"),
+        ("jobshop", {"jobshop": "500x50"}, "limit of 4,000"),
+        ("jobshop", {"generator": "tailard"}, "did you mean"),
+    ],
+)
+def test_bad_arguments_are_refused(starts, kind, options, message):
+    with pytest.raises(InputError, match=message):
+        tune(starts, kind, "ppo", **options)
+
+
+def test_a_model_for_the_other_environment_or_a_lost_input_is_refused(starts, tmp_path):
+    with pytest.raises(InputError, match="add --jobshop"):
+        finetune(starts / "jobshop")
+    with pytest.raises(InputError, match="lack"):
+        finetune_jobshop(starts / "fab")
+    with pytest.raises(InputError, match="also an input"):
+        finetune(starts / "fab", starts / "fab")
+    (tmp_path / "out.checkpoint").write_text("half")
+    with pytest.raises(InputError, match="damaged"):
+        tune(starts, "jobshop", "gradient", tmp_path / "out", episodes=10)
+
+
+@given(st.integers(0, MAX_SEED), st.integers(0, 10**8))
+def test_training_validation_report_and_test_seeds_never_meet(seed, first):
+    seeds = [finetuning_seeds(seed, "training", first, 3)]
+    seeds += [finetuning_seeds(seed, use, 0, 3) for use in ("validation", "report")]
+    assert len(set(np.ravel(np.array(seeds, object)))) == 9
+    assert min(map(min, seeds)) > MAX_SEED + 100_000
+
+
+def test_advantages_discount_each_step_by_its_own_length():
+    rewards, values = np.array([1.0, 2, 4, 8]), np.array([1.0, 1, 2, 3])
+    discounts, traces = np.array([0.5, 0.25, 0, 0]), np.array([0.5, 1, 1, 1])
+    # One-step errors: 0.5, 1.5, 2 and 5. The last step belongs to another episode.
+    assert advantages_of(rewards, values, discounts, traces).tolist() == [1, 2, 2, 5]
+
+
+def test_sampling_follows_the_softmax_and_its_weights_undo_the_thinning():
+    count, chances = 40_000, np.array([0.9, 0.07, 0.03])
+    offsets = np.arange(count + 1) * 3
+    rows, kept, notes = _sample(np.tile(np.log(chances), count), offsets, np.arange(count), 7, 0)
+    assert np.bincount(rows) / count == pytest.approx(chances, abs=0.005)
+    assert len(kept) < 0.5 * count
+    assert np.bincount(rows[kept], notes[:, 1]) / count == pytest.approx(chances, abs=0.015)
+    assert np.average(notes[:, 2], weights=notes[:, 1]) == pytest.approx(0, abs=0.02)
+
+
+def test_entropy_is_set_by_sharpness_alone(starts):
+    model = fabdispatch.load_model(starts / "fab")
+    sharpness = model.calibration.sharpness
+    entropy = -0.75 * math.log(0.75) - 0.25 * math.log(0.25)
+    set_entropy(model, [(np.array([0.0, 1.0]), np.array([2]))], entropy)
+    assert model.calibration.sharpness / sharpness == pytest.approx(math.log(3), rel=0.02)
+
+
+def test_the_adjusting_layer_changes_no_choice_until_trained_and_then_exports(expert_log, tmp_path):
+    model, log = fabdispatch.train(expert_log, epochs=1).model, fabdispatch.read_log(expert_log)
+    some = np.arange(300)
+
+    def choices(scores):
+        return [own.argmax() for own in np.split(scores, log.offsets[1:300])]
+
+    before = choices(model.score(log, some))
+    table = model.adjust().table
+    assert choices(model.score(log, some)) == before
+    table.data[1:] = torch.randn(table[1:].shape, generator=torch.Generator().manual_seed(0))
+    model.save(tmp_path / "adjusted")
+    scores, loaded = model.score(log, some), fabdispatch.load_model(tmp_path / "adjusted")
+    assert choices(scores) != before
+    assert np.concatenate([loaded(log[k]) for k in some]) == pytest.approx(scores, abs=0.01)
+
+
+def test_lockstep_runs_measure_what_evaluate_does(starts, monkeypatch):
+    model, episode = (
+        fabdispatch.load_model(starts / "fab"),
+        Episode.of(Layout(fabdispatch.load_fab(QUEUE)), 2),
+    )
+    problem = FabProblem(4, 1, 0, 1, episode, atcs, "atcs")
+    monkeypatch.setattr(problem, "seeds", lambda use: [0, 1, 2, 3])
+    alone = fabdispatch.evaluate(QUEUE, model, days=2, replications=4, seed=0, workers=1).runs
+    assert [run["cost"] for run in problem.runs(model, "report")] == [run["cost"] for run in alone]
+
+
+def test_a_price_rises_while_its_guard_is_worse_and_falls_once_it_is_better():
+    def runs(violations, tail):
+        return [
+            {"queue_time_violations": violations, "lot_types": {"a": {"cycle_time_p95_days": tail}}}
+        ] * 3
+
+    standards = [runs(20, 6.0), runs(5, 5.5)]
+    first = first_prices(standards)
+    assert first["limits"] == pytest.approx([0.9 * 5.5])
+    later = next_prices(first, runs(10, 5.0), standards)
+    assert later["violation"] == 2 * first["violation"] and later["tails"] < first["tails"]
+
+
+def test_tail_costs_match_hand_arithmetic():
+    # Three lots leave after 1, 2 and 3 hours. Past half an hour, each hour costs 4.
+    simulation = fabdispatch.Simulation(shop(a=lots(step(60), at=[0, 0, 0])))
+    simulation.run(2.5 / 24)
+    prices = {"tails": [4.0], "limits": [0.5 / 24]}
+    assert tail_costs(simulation, prices, [20, 60, 90, 150]) == pytest.approx([0, 6, 10, 16])
