@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib import import_module
 from numbers import Real
+from typing import Any
 
 
 class InputError(ValueError):
@@ -18,6 +20,17 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     options = list(spellings.values())
     listed = ", ".join(options[:20]) + (", ..." if len(options) > 20 else "")
     return f"unknown {kind} {name!r}; " + (f"choose from {listed}" if options else "there are none")
+
+
+def require_extra(extra: str, module: str, purpose: str) -> Any:
+    """Import a module that only an extra installs."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"{purpose} needs the {extra} extra ({error}); in a clone of fabdispatch, run: "
+            f'pip install ".[{extra}]"'
+        ) from None
 
 
 def require_within(name: str, value: float, low: float, high: float) -> None:

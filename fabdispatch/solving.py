@@ -18,6 +18,7 @@ from fabdispatch.errors import InputError
 from fabdispatch.evaluation.jobshop import JobShopComparison, compare_solvers, solve_all
 from fabdispatch.evaluation.seeds import TEST_SEEDS, evaluation_seeds
 from fabdispatch.files import PathLike, prepare_output
+from fabdispatch.parallel import Workers
 
 
 def solve(instance: Instance | PathLike, policy: PolicySource = "tabu", **options: Any) -> Schedule:
@@ -52,7 +53,7 @@ def solve_many(
     *,
     out: PathLike | None = None,
     gantt: PathLike | None = None,
-    workers: int | None = None,
+    workers: Workers = None,
     progress: bool = False,
     **options: Any,
 ) -> Schedules:
@@ -88,7 +89,7 @@ def evaluate_jobshop(
     moves: int | None = None,
     seed: int | None = None,
     report: PathLike | None = None,
-    workers: int | None = None,
+    workers: Workers = None,
     progress: bool = False,
 ) -> JobShopComparison:
     """Compare policies on `taillard`, a folder, a file or a list of instances or their names.

@@ -13,6 +13,7 @@ from fabdispatch.envs.fab.layout import Layout
 from fabdispatch.evaluation.comparison import Comparison, compare_policies
 from fabdispatch.evaluation.seeds import TEST_SEEDS, evaluation_seeds
 from fabdispatch.files import PathLike, prepare_output
+from fabdispatch.parallel import Workers
 
 if TYPE_CHECKING:
     from fabdispatch.agents.imitation import Training
@@ -30,7 +31,7 @@ def evaluate(
     control: Iterable[str] | None = None,
     seed: int | None = None,
     report: PathLike | None = None,
-    workers: int | None = None,
+    workers: Workers = None,
     progress: bool = False,
 ) -> Comparison:
     """Compare policies with the first of them, over `days` after the warm-up.
@@ -76,7 +77,7 @@ def demo(
     decisions: int = 50_000,
     replications: int = 10,
     seed: int = 0,
-    workers: int | None = None,
+    workers: Workers = None,
     progress: bool = False,
 ) -> Demo:
     """Record the expert on the default fab, learn from the log, and compare with the rules."""

@@ -17,6 +17,7 @@ PRINTS = {
         r"nearly done: .*its completeness is (above|at least) 0\.9",
     ],
     "own_log": [r"(?i)accuracy"],
+    "own_network": [r"mine +[\d.]+ ±"],
     "own_policy": [
         r"Best on the tuning seeds: patience \d+",
         r"seeds 1000000 to",

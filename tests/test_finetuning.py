@@ -1,5 +1,7 @@
 import json
 import math
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -19,11 +21,13 @@ from fabdispatch.agents.finetuning.jobshop import JobShopProblem
 from fabdispatch.agents.finetuning.playing import set_entropy
 from fabdispatch.agents.finetuning.ppo import advantages_of
 from fabdispatch.agents.finetuning.prices import first_prices, next_prices, tail_costs
+from fabdispatch.datasets.stamp import read_arrays
 from fabdispatch.envs.fab.episode import Episode
 from fabdispatch.envs.fab.layout import Layout
 from fabdispatch.evaluation.seeds import MAX_SEED, finetuning_seeds
 from fabdispatch.rules import atcs
 
+DATA = Path(__file__).parent / "data"
 # One tool, 85% busy. Shortest first is optimal here (Smith's rule), and cuts waiting by half.
 QUEUE = shop(
     short={"steps": [step(10)], "releases": [{"every": {"exponential": 25}}]},
@@ -255,3 +259,18 @@ def test_tail_costs_match_hand_arithmetic():
     simulation.run(2.5 / 24)
     prices = {"tails": [4.0], "limits": [0.5 / 24]}
     assert tail_costs(simulation, prices, [20, 60, 90, 150]) == pytest.approx([0, 6, 10, 16])
+
+
+def test_a_format_2_model_still_gives_its_scores():
+    model, log = fabdispatch.load_model(DATA / "adjusted_v2.safetensors"), DATA / "log_v1.parquet"
+    stored = json.loads((DATA / "scores_v2.json").read_text())
+    assert model.score(fabdispatch.read_log(log))[:40] == pytest.approx(stored, abs=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore:the model was trained on other")
+def test_a_format_1_checkpoint_still_resumes(tmp_path):
+    shutil.copy(DATA / "checkpoint_v1.safetensors", tmp_path / "out.checkpoint")
+    options = {"days": 2, "episodes": 200, "replications": 2, "shards": 1, "workers": 1}
+    result = finetune(DATA / "adjusted_v2.safetensors", tmp_path / "out", "minifab", **options)
+    header = read_arrays(DATA / "checkpoint_v1.safetensors", "checkpoint", 1)[0]
+    assert result.curve[:2] == header["standing"]["curve"] and result.episodes >= 200

@@ -22,6 +22,7 @@ from fabdispatch.envs.fab.episode import Episode
 from fabdispatch.envs.fab.layout import Layout
 from fabdispatch.errors import InputError, require_within, unknown
 from fabdispatch.files import PathLike, prepare_output
+from fabdispatch.parallel import Workers
 
 _DAYS = 365  # The longest that an episode may run.
 
@@ -39,7 +40,7 @@ def dagger(
     control: Iterable[str] | None = None,
     seed: int = 0,
     device: str = "cpu",
-    workers: int | None = None,
+    workers: Workers = None,
     progress: bool = False,
 ) -> Training:
     """Train on all rounds so far after each. A round's model is saved as soon as it is made."""

@@ -1,8 +1,10 @@
 """Learn to imitate the choices in a log, and say how well that went on held-out decisions."""
 
+import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -30,6 +32,7 @@ from fabdispatch.errors import InputError, require_within, unknown
 from fabdispatch.files import PathLike, prepare_output
 
 _SAMPLE_ROWS = 100_000  # That scales are worked out from.
+SAVE_EVERY = 10.0  # Seconds, so that a killed run leaves its latest epoch.
 
 
 @dataclass(frozen=True)
@@ -138,6 +141,7 @@ def train(
     decisions = np.concatenate([parts.training, parts.validation]) if small else parts.training
     epochs = epochs or usual_epochs(log, decisions)
     fresh = _maker(model, log, decisions, seed, target)
+    unfinished, saved = None if out is None else Path(f"{out}.unfinished"), time.monotonic()
 
     with (
         one_thread(),
@@ -146,7 +150,11 @@ def train(
     ):
 
         def watch(learner: Model) -> None:
+            nonlocal saved
             bar.update()
+            if unfinished and time.monotonic() - saved >= SAVE_EVERY:
+                learner.save(unfinished)
+                saved = time.monotonic()
             if after_epoch:
                 after_epoch(learner)
 
@@ -156,11 +164,10 @@ def train(
             learner = fresh()
             curve = fit(learner, log, decisions, parts.validation, epochs, Restraint(), seed, watch)
     learner.network.cpu().zero_grad()
-    learner.reading = log.reading.to_json() if log.reading else None
-    learner.about |= {"log": dict(log.source), "seed": seed}
     training = Training(learner, log, parts, curve)
-    if out is not None:
+    if out and unfinished:
         learner.save(out)
+        unfinished.unlink(missing_ok=True)
     if report is not None:
         from fabdispatch.agents.training_report import write_training_report
 
@@ -184,6 +191,8 @@ def _maker(
             torch.manual_seed(seed)
             model = Model(kind, schema, plan)
         model.network.to(device)
+        model.reading = log.reading.to_json() if log.reading else None
+        model.about |= {"log": dict(log.source), "seed": seed}
         return model
 
     return fresh

@@ -19,7 +19,7 @@ from fabdispatch.envs.jobshop.shops import SCHEMAS, Shop, check_features, featur
 from fabdispatch.errors import InputError, require_within
 from fabdispatch.evaluation.seeds import training_seed
 from fabdispatch.files import PathLike, prepare_output
-from fabdispatch.parallel import in_order
+from fabdispatch.parallel import Workers, in_order
 
 _WAVE = 64  # Tasks handed out at once.
 _BARREN = 100  # Instances without a real choice, after which we stop looking.
@@ -61,7 +61,7 @@ def record_jobshop(
     seconds: float | None = None,
     moves: int | None = None,
     seed: int = 0,
-    workers: int | None = None,
+    workers: Workers = None,
     progress: bool = False,
 ) -> Recording:
     """Write `decisions` real choices to `out`. Each instance, of size `jobshop`, is an episode."""

@@ -9,7 +9,6 @@ import secrets
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +20,7 @@ from fabdispatch.datasets.fab_files import BUILT_IN, FabSource, load_fab
 from fabdispatch.datasets.log import Log
 from fabdispatch.datasets.log_files import read_log
 from fabdispatch.envs.fab.layout import Layout
-from fabdispatch.errors import InputError
+from fabdispatch.errors import InputError, require_extra
 from fabdispatch.files import PathLike
 
 _ID = re.compile(r"([-\w]{2,}/)*[-\w]+-v\d+")
@@ -95,20 +94,16 @@ def export_minari(
 
 
 def _new_place(dataset_id: str) -> Path:
-    try:
-        import_module("h5py")
-        from minari.storage import get_dataset_path
-    except ImportError as error:
-        raise InputError(
-            f"exporting to Minari needs the extra of that name ({error}); in a clone of "
-            'fabdispatch, run: pip install ".[minari]"'
-        ) from None
+    require_extra("minari", "h5py", "exporting to Minari")
+    storage = require_extra("minari", "minari.storage", "exporting to Minari")
     if not _ID.fullmatch(dataset_id):
         raise InputError(
             f"{dataset_id!r} is not a Minari dataset id; write NAME-vNUMBER or "
             "NAMESPACE/NAME-vNUMBER, such as fab/expert-v0"
         )
-    target = get_dataset_path(dataset_id).absolute()  # Minari cannot write to a relative path.
+    target = storage.get_dataset_path(
+        dataset_id
+    ).absolute()  # Minari cannot write to a relative path.
     for taken in (target, *target.parents[: dataset_id.count("/")]):
         if (taken if taken is target else taken / "data" / "metadata.json").exists():
             raise InputError(

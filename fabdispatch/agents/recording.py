@@ -19,7 +19,7 @@ from fabdispatch.envs.fab.layout import Layout
 from fabdispatch.errors import InputError, require_within, unknown
 from fabdispatch.evaluation.seeds import training_seed
 from fabdispatch.files import PathLike, prepare_output
-from fabdispatch.parallel import in_order
+from fabdispatch.parallel import Workers, in_order
 
 # An episode is held in memory until it ends, so these bound the memory of a recording.
 MAX_EPISODE_DECISIONS = 25_000
@@ -38,7 +38,7 @@ def record(
     warmup: float | None = None,
     control: Iterable[str] | None = None,
     seed: int = 0,
-    workers: int | None = None,
+    workers: Workers = None,
     progress: bool = False,
 ) -> Recording:
     """Write `decisions` real choices to `out`, from episodes that last at most `days`.
@@ -66,7 +66,7 @@ def record_episodes(
     features: str,
     wanted: int,
     seed: int,
-    workers: int | None,
+    workers: Workers,
     driver: Policy | None = None,
     begun: int = 0,
 ) -> Iterator[Log]:

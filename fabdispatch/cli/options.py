@@ -5,7 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from operator import attrgetter
 from typing import Any
 
@@ -30,7 +30,7 @@ fab = click.option(
     "--fab", default="default", help="default, minifab, a TOML file or an SMT2020 folder."
 )
 seed = click.option("--seed", default=0, help="Seed of all random draws.")
-workers = click.option("--workers", type=int, help="Processes to use.  [default: all cores]")
+local_workers = click.option("--workers", type=int, help="Processes to use.  [default: all cores]")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
 warmup = click.option("--warmup", type=float, help="Days of warm-up.  [default: the model's]")
 control = click.option(
@@ -57,6 +57,13 @@ generator = click.option(
 )
 
 
+def workers(command: Any) -> Any:
+    cluster = click.option(
+        "--cluster", metavar="ADDRESS", help="Work on the Dask cluster with this scheduler instead."
+    )
+    return local_workers(cluster(command))
+
+
 def call_for_shop(function: str, as_json: bool, **arguments: Any) -> None:
     """Call the fab's function or, given --jobshop, its twin. Each has its own defaults."""
     context = click.get_current_context()
@@ -66,7 +73,10 @@ def call_for_shop(function: str, as_json: bool, **arguments: Any) -> None:
         if context.get_parameter_source(name) is not ParameterSource.DEFAULT
     }
     function += "_jobshop" if "jobshop" in given else ""
-    for name in given.keys() - inspect.signature(getattr(fabdispatch, function)).parameters.keys():
+    for name in given.keys() - {
+        "cluster",
+        *inspect.signature(getattr(fabdispatch, function)).parameters,
+    }:
         raise InputError(
             f"--{name} {'is for fabs, not' if 'jobshop' in given else 'needs'} --jobshop"
         )
@@ -86,11 +96,17 @@ def _output_to_stderr() -> Iterator[None]:
         os.close(saved)
 
 
-def call(function: str, as_json: bool, **arguments: Any) -> None:
+def call(function: str, as_json: bool, cluster: str | None = None, **arguments: Any) -> None:
     """Call a public function and print what it returns."""
     job = attrgetter(function)(fabdispatch)
     if "progress" in inspect.signature(job).parameters:
         arguments["progress"] = True
-    with _output_to_stderr():
+    with _output_to_stderr(), ExitStack() as stack:
+        if cluster is not None:
+            from fabdispatch.cluster import connected
+
+            if arguments.get("workers") is not None:
+                raise InputError("give --workers or --cluster, but not both")
+            arguments["workers"] = stack.enter_context(connected(cluster))
         result = job(**arguments)
     click.echo(json.dumps(result.to_json(), allow_nan=False) if as_json else str(result))

@@ -21,7 +21,7 @@ def reproduce() -> None:
     help="Where the log, the figure and finished cells go; a second run resumes from them.",
 )
 @options.seed
-@options.workers
+@options.local_workers
 @options.as_json
 def selection(**arguments: Any) -> None:
     """Table 2 and Figure 3 of "Learning to Select"."""
@@ -31,7 +31,7 @@ def selection(**arguments: Any) -> None:
 @reproduce.command()
 @click.option("--quick", is_flag=True, help="Use 250 labels of each size, which takes seconds.")
 @options.seed
-@options.workers
+@options.local_workers
 @options.as_json
 def efficiency(**arguments: Any) -> None:
     """Table 3 of Mirshekarian and Šormaz, on job-shop efficiency."""

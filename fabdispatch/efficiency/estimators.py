@@ -15,6 +15,7 @@ from fabdispatch.efficiency.forecast import Forecast, fit_classes, forecast_all,
 from fabdispatch.efficiency.storage import load_classes, save_classes
 from fabdispatch.errors import InputError
 from fabdispatch.files import PathLike
+from fabdispatch.parallel import Workers
 
 Instances = Iterable[Instance | PathLike]
 
@@ -43,7 +44,7 @@ class PaperFeatures(TransformerMixin, BaseEstimator):
 
 
 class _Forecaster(BaseEstimator):
-    def __init__(self, effort: str = "search", workers: int | None = 1) -> None:
+    def __init__(self, effort: str = "search", workers: Workers = 1) -> None:
         self.effort = effort
         self.workers = workers
 

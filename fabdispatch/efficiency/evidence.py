@@ -13,7 +13,7 @@ from fabdispatch.datasets.jobshop.schedule import Schedule
 from fabdispatch.efficiency.bounds import machine_bounds
 from fabdispatch.efficiency.features import FEATURE_NAMES, IS_TIME, c_prime, features_and_schedule
 from fabdispatch.errors import InputError, unknown
-from fabdispatch.parallel import in_order
+from fabdispatch.parallel import Workers, in_order
 
 EFFORTS = ("paper", "fast", "search")
 # No trait changes with the unit of time. Each has words for too little of it, and for too much.
@@ -106,7 +106,7 @@ def examine_all(
     instances: Sequence[Instance],
     effort: str,
     thresholds: Mapping[str, float],
-    workers: int | None = 1,
+    workers: Workers = 1,
     progress: bool = False,
 ) -> list[Evidence]:
     check_effort(effort)

@@ -26,7 +26,7 @@ from fabdispatch.efficiency.labels import (
 from fabdispatch.errors import InputError, require_within
 from fabdispatch.evaluation.seeds import MAX_SEED
 from fabdispatch.files import PathLike, prepare_output, replacing
-from fabdispatch.parallel import as_finished
+from fabdispatch.parallel import Workers, as_finished
 
 _MAX_OPERATIONS = 25 * MAX_OPERATIONS  # Of all instances together, which are held in memory.
 
@@ -75,7 +75,7 @@ def label(
     generator: str = "uniform",
     seconds: float = 120,
     seed: int = 0,
-    workers: int | None = None,
+    workers: Workers = None,
     progress: bool = False,
 ) -> Labelling:
     """Add to `out` the labels of `count` random instances of each size, and of `instances`.

@@ -12,6 +12,7 @@ from fabdispatch.efficiency.features import FEATURE_NAMES, c_prime, features_and
 from fabdispatch.efficiency.forecast import Forecast, forecast_all
 from fabdispatch.efficiency.storage import load_classes
 from fabdispatch.files import PathLike
+from fabdispatch.parallel import Workers
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ def predict(
     effort: str = "search",
     model: PathLike | None = None,
     *,
-    workers: int | None = None,
+    workers: Workers = None,
     progress: bool = False,
 ) -> Predictions:
     """Forecast the optimal schedule of each instance, by the shipped model unless one is given."""

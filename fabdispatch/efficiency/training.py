@@ -14,6 +14,7 @@ from fabdispatch.efficiency.size_class import MIN_LABELS, SizeClass
 from fabdispatch.efficiency.storage import save_classes
 from fabdispatch.errors import InputError
 from fabdispatch.files import PathLike, prepare_output
+from fabdispatch.parallel import Workers
 
 _FOLDS = 5
 
@@ -72,7 +73,7 @@ class Training:
 
 
 def train(
-    labels: PathLike | None, out: PathLike, *, workers: int | None = None, progress: bool = False
+    labels: PathLike | None, out: PathLike, *, workers: Workers = None, progress: bool = False
 ) -> Training:
     """Fit a class to each size in a file of labels; with None, in those that are shipped.
 

@@ -12,9 +12,10 @@ from tqdm import tqdm
 from fabdispatch.decision import Policy
 from fabdispatch.envs.fab.episode import Episode
 from fabdispatch.evaluation.estimates import spell
+from fabdispatch.evaluation.keeping import keeping
 from fabdispatch.evaluation.replication import Run, replicate
 from fabdispatch.evaluation.statistics import summarise
-from fabdispatch.parallel import in_order, worker_count
+from fabdispatch.parallel import Workers, as_finished, worker_count
 
 Table = list[list[str]]  # The first row is the header.
 
@@ -117,7 +118,7 @@ def compare_policies(
     episode: Episode,
     policies: Mapping[str, Policy],
     seeds: Sequence[int],
-    workers: int | None = None,
+    workers: Workers = None,
     progress: bool = False,
 ) -> Comparison:
     # Policies share a seed's warm-up, unless that would leave cores without work.
@@ -125,11 +126,16 @@ def compare_policies(
     named = list(policies.items())
     tasks = [(episode, dict(named[k::shares]), seed) for seed in seeds for k in range(shares)]
     runs: list[Run] = []
-    with tqdm(
-        total=len(seeds) * len(policies), desc="evaluate", unit="run", disable=not progress
-    ) as bar:
-        for finished in in_order(replicate, tasks, workers):
+    with (
+        tqdm(
+            total=len(seeds) * len(policies), desc="evaluate", unit="run", disable=not progress
+        ) as bar,
+        keeping("runs", progress) as keep,
+    ):
+        for finished in as_finished(replicate, tasks, workers):
             runs += finished
+            for run in finished:
+                keep(run)
             bar.update(len(finished))
     runs.sort(key=lambda run: (list(policies).index(run["policy"]), run["seed"]))
     return Comparison(episode.layout.fab.name, episode.days, episode.warmup, runs)

@@ -1,7 +1,7 @@
 """Compare solvers on job-shop instances. Every schedule is checked by the independent validator."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,8 +15,9 @@ from fabdispatch.datasets.jobshop.schedule import Schedule
 from fabdispatch.datasets.jobshop.validator import validate
 from fabdispatch.errors import InputError
 from fabdispatch.evaluation.estimates import estimate, spell
+from fabdispatch.evaluation.keeping import keeping
 from fabdispatch.files import PathLike
-from fabdispatch.parallel import in_order
+from fabdispatch.parallel import Workers, in_order, is_cluster
 
 Solver = Callable[[Instance], Schedule]
 Table = list[list[str]]
@@ -36,21 +37,29 @@ def _solve(solver: Solver, instance: Instance) -> tuple[Schedule, float]:
 
 
 def solve_all(
-    tasks: Sequence[tuple[Solver, Instance]], workers: int | None, progress: bool
+    tasks: Sequence[tuple[Solver, Instance]], workers: Workers, progress: bool
 ) -> list[tuple[Schedule, float]]:
-    """Each task's schedule and CPU seconds. Work that is over in a moment starts no processes."""
-    results: list[tuple[Schedule, float]] = []
-    with tqdm(total=len(tasks), desc="solve", unit="run", delay=1, disable=not progress) as bar:
-        began = time.perf_counter()
-        while len(results) < len(tasks) and time.perf_counter() - began < 1.5:
-            results.append(_solve(*tasks[len(results)]))
-            bar.update()
-        for result in (
-            in_order(_solve, tasks[len(results) :], workers) if len(results) < len(tasks) else ()
-        ):
+    """Each task's schedule and CPU seconds."""
+    results = []
+    with (
+        tqdm(total=len(tasks), desc="solve", unit="run", delay=1, disable=not progress) as bar,
+        keeping("schedules", progress) as keep,
+    ):
+        for result in _solved(tasks, workers):
             results.append(result)
+            keep(result[0])
             bar.update()
     return results
+
+
+def _solved(tasks: Sequence[Any], workers: Workers) -> Iterator[tuple[Schedule, float]]:
+    """Work that is over in a moment starts no processes."""
+    began, done = time.perf_counter(), 0
+    while done < len(tasks) and time.perf_counter() - began < 1.5 and not is_cluster(workers):
+        yield _solve(*tasks[done])
+        done += 1
+    if done < len(tasks):
+        yield from in_order(_solve, tasks[done:], workers)
 
 
 def _text(value: float | None, decimals: int = 1) -> str:
@@ -173,7 +182,7 @@ def compare_solvers(
     instances: Sequence[Instance],
     solvers: Mapping[str, Solver],
     settings: dict[str, Any],
-    workers: int | None = None,
+    workers: Workers = None,
     progress: bool = False,
 ) -> JobShopComparison:
     tasks = [(solver, instance) for solver in solvers.values() for instance in instances]

@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import safetensors.numpy
-
 from fabdispatch.agents.finetuning.budget import Budget
 from fabdispatch.agents.finetuning.problem import Arrays, Method
 from fabdispatch.agents.model import Model, assemble
@@ -33,8 +31,8 @@ class Standing:
 
 
 def fingerprint(model: Model) -> str:
-    header, arrays = model.parts()
-    return hashlib.sha256(json.dumps(header).encode() + safetensors.numpy.save(arrays)).hexdigest()
+    arrays = model.parts()[1]
+    return hashlib.sha256(b"".join(arrays[name].tobytes() for name in sorted(arrays))).hexdigest()
 
 
 def _under(prefix: str, arrays: Arrays) -> Arrays:

@@ -71,9 +71,10 @@ class FabProblem(Problem):
 
     def describe(self) -> dict[str, Any]:
         episode, fab = self.episode, self.episode.layout.fab
+        described = fab.model_dump_json(exclude_defaults=True)  # So a new key changes nothing.
         return {
             "fab": fab.name,
-            "checksum": hashlib.sha256(repr(fab).encode()).hexdigest()[:16],
+            "checksum": hashlib.sha256(described.encode()).hexdigest()[:16],
             "days": episode.days,
             "warmup": episode.warmup,
             "control": episode.control,

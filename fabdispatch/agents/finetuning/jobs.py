@@ -31,7 +31,7 @@ from fabdispatch.envs.jobshop.shops import SCHEMAS, features_for
 from fabdispatch.errors import InputError, require_within, unknown
 from fabdispatch.evaluation.seeds import MAX_SEED
 from fabdispatch.files import PathLike, prepare_output
-from fabdispatch.parallel import worker_count
+from fabdispatch.parallel import Workers, worker_count
 
 MAX_OPERATIONS = 4000  # Of a training instance. An update holds the decisions of 64 episodes.
 _FAB_METHODS = {"evolution": Evolution, "ppo": FabPPO}
@@ -55,7 +55,7 @@ def finetune(
     shards: int = 4,
     tensorboard: PathLike | None = None,
     seed: int = 0,
-    workers: int | None = None,
+    workers: Workers = None,
     progress: bool = False,
 ) -> Finetuning:
     """Lower a model's cost on a fab. Any other policy is first imitated by a `model` network.
@@ -94,7 +94,7 @@ def finetune_jobshop(
     shards: int = 4,
     tensorboard: PathLike | None = None,
     seed: int = 0,
-    workers: int | None = None,
+    workers: Workers = None,
     progress: bool = False,
 ) -> Finetuning:
     """As `finetune`, for the makespan of random job shops of each size and generator."""

@@ -10,6 +10,7 @@ from fabdispatch.agents.finetuning.playing import Scored
 from fabdispatch.agents.model import Model
 from fabdispatch.evaluation.replication import Run
 from fabdispatch.evaluation.seeds import finetuning_seeds
+from fabdispatch.parallel import Workers
 
 Arrays = dict[str, np.ndarray]
 
@@ -21,7 +22,7 @@ class Problem(ABC):
     replications: int
     shards: int
     seed: int
-    workers: int | None
+    workers: Workers
 
     objective = "cost"
 

@@ -28,7 +28,7 @@ from fabdispatch.datasets.log_files import read_log
 from fabdispatch.decision import scores_of
 from fabdispatch.errors import InputError, require_within
 from fabdispatch.files import PathLike, prepare_output
-from fabdispatch.parallel import worker_count
+from fabdispatch.parallel import Workers, worker_count
 
 _RATES = {1: 5e-4, 128: 3e-3}  # Adam's, by batch size: a noisier gradient needs a smaller step.
 
@@ -45,7 +45,7 @@ def reproduce_selection(
     *,
     quick: bool = False,
     seed: int = 0,
-    workers: int | None = None,
+    workers: Workers = None,
     budget: Budget | None = None,
     progress: bool = False,
 ) -> Reproduction:
@@ -56,7 +56,8 @@ def reproduce_selection(
     """
     budget = budget or (QUICK if quick else FULL)
     require_within("seed", seed, 0, 2**32 - budget.seeds)
-    workers, folder = worker_count(workers), Path(out)
+    worker_count(workers)
+    folder = Path(out)
     if folder.is_file():
         raise InputError(f"{folder} is a file; give the name of a folder to write in")
     figure = prepare_output(folder / "learning-curves.png")

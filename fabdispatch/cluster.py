@@ -1,0 +1,86 @@
+"""Independent tasks on a Dask cluster. A task carries all that it needs, so no disk is shared."""
+
+import pickle
+import sys
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from fabdispatch import __version__
+from fabdispatch.errors import InputError, require_extra
+
+_SECONDS_TO_CONNECT = 5
+
+
+@contextmanager
+def connected(address: str) -> Iterator[Any]:
+    distributed = require_extra("cluster", "distributed", "running on a cluster")
+    try:
+        client = distributed.Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"no Dask scheduler answers at {address} ({error}); start one with `dask scheduler`, "
+            "and give the address that it prints"
+        ) from None
+    with client:
+        if not client.nthreads():
+            print(f"Waiting for a worker: run `dask worker {address}`", file=sys.stderr)
+        yield client
+
+
+def _own_modules() -> list[Any]:
+    """The user's modules, beside their script or in this folder, which workers cannot import."""
+    folders = {Path.cwd().resolve(), Path(sys.path[0]).resolve()}
+    found = []
+    for name, module in list(sys.modules.items()):
+        if "." not in name and name not in ("fabdispatch", "__main__", "__mp_main__"):
+            file = Path(vars(module).get("__file__") or "/")
+            if (file.parent.parent if file.name == "__init__.py" else file.parent) in folders:
+                found.append(module)
+    return found
+
+
+def _packed(call: Callable[[], Any], modules: list[Any]) -> bytes:
+    """Dask would take tuples and functions among the arguments for tasks of its own."""
+    for module in modules:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return cloudpickle.dumps(call)
+    finally:
+        for module in modules:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+def _carry_out(version: str, packed: bytes) -> bytes:
+    if version != __version__:
+        raise InputError(f"a worker has fabdispatch {__version__}; install {version} there too")
+    return cloudpickle.dumps(pickle.loads(packed)())
+
+
+def on_cluster(
+    client: Any, function: Callable[..., Any], tasks: Sequence[Any], ordered: bool
+) -> Iterator[Any]:
+    """Dask runs a dead worker's tasks again elsewhere. Few are out at once, to cap memory."""
+    import distributed
+    from distributed.comm import CommClosedError
+
+    to_do, out, modules = iter(tasks), deque[Any](), _own_modules()
+    try:
+        while True:
+            room = 4 * max(sum(client.nthreads().values()), 1) - len(out)
+            for task in islice(to_do, max(room, 0)):
+                packed = _packed(partial(function, *task), modules)
+                out.append(client.submit(_carry_out, __version__, packed, pure=False))
+            if not out:
+                return
+            future = out[0] if ordered else next(distributed.as_completed(out, loop=client.loop))
+            out.remove(future)
+            yield pickle.loads(future.result())
+    except (distributed.CancelledError, distributed.KilledWorker, CommClosedError) as error:
+        raise InputError(f"the cluster failed: {str(error).strip() or repr(error)}") from error
