@@ -22,7 +22,7 @@ from fabdispatch.efficiency.labels import Label, by_size
 from fabdispatch.efficiency.reproduction import split
 from fabdispatch.efficiency.training import assess
 
-FIGURES = "accuracy, %", "error, %", "coverage, %", "width, %"
+FIGURES = "accuracy, %", "error, %", "at worst", "coverage, %", "width, %"
 
 
 def show(rows, *header):

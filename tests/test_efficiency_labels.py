@@ -65,6 +65,19 @@ def test_a_class_is_certain_once_both_bounds_are_on_one_side():
     assert [own.efficient(threshold) for threshold in (1.7, 1.9, 2.1)] == [False, None, True]
 
 
+def test_settling_decides_every_class_and_keeps_the_optima_within_the_bounds(tmp_path, shipped):
+    def doubtful(labels):
+        threshold = np.mean([own.c_prime for own in labels])
+        return sum(own.efficient(threshold) is None for own in labels)
+
+    options = {"sizes": "10x10", "count": 30, "seconds": 0.02, "workers": 1}
+    assert doubtful(label(tmp_path / "labels", **options).labels) > 2
+    settled = label(tmp_path / "labels", **options, settle=5).labels
+    assert doubtful(settled) == 0 and not all(own.optimal for own in settled)
+    for own, proven in zip(settled, shipped["10x10"], strict=False):
+        assert own.lower <= proven.upper <= own.upper
+
+
 def test_a_killed_run_loses_no_finished_solve(tmp_path, shipped):
     out, journal = tmp_path / "labels.csv", tmp_path / "labels.csv.journal"
     line = "-m fabdispatch efficiency label --size 10x10 --count 60 --workers 1 --out"

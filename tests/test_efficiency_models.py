@@ -142,10 +142,11 @@ def test_training_fits_a_users_own_class_and_names_what_it_left_out(tmp_path):
     assert own.threshold == pytest.approx(np.mean([x.c_prime for x in labels])) and not own.unlike
 
 
-def test_an_unproven_label_counts_as_its_worst_case():
+def test_an_unproven_label_gives_both_errors_and_no_credit_for_its_class():
     label = Label(SAMPLE, 441, 490, 1)  # C' is from 1.8 to 2.
     guess = Forecast(True, 0.9, 480, (450, 495), (400, 500), 1.9, [])
-    expected = {"accuracy": 0, "error": 39 / 441, "coverage": 0, "width": 45 / 490}
+    expected = {"accuracy": 0, "error": 10 / 490, "worst_error": 39 / 441, "coverage": 1}
+    expected["width"] = 45 / 490
     assert assess([label], [guess]) == pytest.approx(expected)
 
 

@@ -248,9 +248,9 @@ def test_a_price_rises_while_its_guard_is_worse_and_falls_once_it_is_better():
 
     standards = [runs(20, 6.0), runs(5, 5.5)]
     first = first_prices(standards)
-    assert first["limits"] == pytest.approx([0.9 * 5.5])
+    assert first["limits"] == pytest.approx([0.95 * 5.5])
     later = next_prices(first, runs(10, 5.0), standards)
-    assert later["violation"] == 2 * first["violation"] and later["tails"] < first["tails"]
+    assert later["violation"] == 3 * first["violation"] and later["tails"] < first["tails"]
 
 
 def test_tail_costs_match_hand_arithmetic():

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy.optimize import minimize
 
 from fabdispatch.datasets.log import offsets_of
 
@@ -36,6 +35,8 @@ class Calibration:
     @classmethod
     def fit(cls, scores: np.ndarray, sizes: np.ndarray, chosen: np.ndarray) -> Self:
         """The most likely calibration of held-out scores, under a mild pull toward none."""
+        from scipy.optimize import minimize  # Slow to import, and not needed to use a model.
+
         least_lapse = np.log(0.5 / (len(sizes) + 1))  # No finite log proves that slips never occur.
 
         def at(point: np.ndarray) -> Any:

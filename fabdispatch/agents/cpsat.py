@@ -1,6 +1,7 @@
 """Job shops solved by OR-Tools' CP-SAT, which also proves a lower bound."""
 
 import math
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 from numbers import Integral
@@ -100,31 +101,44 @@ def cpsat(
     if known.optimal or seconds == 0:
         return known
     left = seconds - moves / moves_per_second(instance)
-    return _improve(known, left, seed, workers, hint=warm_start or start is not None)
+    hint = warm_start or start is not None
+    return _improve(known, known.makespan - (not hint), left, seed, workers, hint)[0]
 
 
-def prove(known: Schedule, seconds: float) -> Schedule:
-    """As `cpsat`, for a result of `tabu` that may well be optimal: look only for shorter ones."""
-    return known if known.optimal or seconds == 0 else _improve(known, seconds, 0, 1, hint=False)
+def prove(known: Schedule, seconds: float, goals: Iterable[int] = ()) -> Schedule:
+    """As `cpsat`, for a result of `tabu` that may well be optimal: look only for shorter ones.
+
+    With `goals`, it only asks of each in turn whether any schedule is shorter than that. The
+    answer comes about twice as soon for each percent that a goal lies below the optimum.
+    """
+    for goal in goals or [known.makespan]:
+        if seconds > 0 and (known.bound or 0) < goal <= known.makespan:
+            known, used = _improve(known, goal - 1, seconds, 0, 1)
+            seconds -= used
+    return known
 
 
-def _improve(known: Schedule, seconds: float, seed: int, workers: int, hint: bool) -> Schedule:
+def _improve(
+    known: Schedule, most: int, seconds: float, seed: int, workers: int, hint: bool = False
+) -> tuple[Schedule, float]:
+    """Search the makespans up to `most`. Also returns how many of the seconds that took."""
     from ortools.sat.python import cp_model
 
     model, solver = cp_model.CpModel(), cp_model.CpSolver()
     instance, bound = known.instance, known.bound or 0
-    starts, makespan = _formulate(model, instance, bound, known.makespan - (not hint))
+    starts, makespan = _formulate(model, instance, bound, most)
     if hint:
         for variable, time in zip(starts, known.times.tolist(), strict=True):
             model.add_hint(variable, time)
         model.add_hint(makespan, known.makespan)
     _configure(solver.parameters, seconds * _work_per_second(instance), seed, workers)
     status = _solve(solver, model)
-    if status == cp_model.INFEASIBLE and not hint:
-        return replace(known, bound=known.makespan)
+    used = solver.response_proto.deterministic_time / _work_per_second(instance)
+    if status == cp_model.INFEASIBLE and most < known.makespan:
+        return replace(known, bound=most + 1), used
     if status in (cp_model.OPTIMAL, cp_model.FEASIBLE):
         found = Schedule(instance, np.array([solver.value(variable) for variable in starts]))
         known = tabu(instance, 0, start=found)  # CP-SAT may delay what is not critical.
     elif status != cp_model.UNKNOWN:
         raise RuntimeError(f"CP-SAT failed on {instance.name}: {solver.solution_info()}")
-    return replace(known, bound=max(bound, round(solver.best_objective_bound)))
+    return replace(known, bound=max(bound, round(solver.best_objective_bound))), used

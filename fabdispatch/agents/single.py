@@ -1,21 +1,32 @@
 """Scoring one decision at a time through ONNX Runtime, where torch spends its time on overhead."""
 
+import inspect
 import logging
 import warnings
+from contextlib import suppress
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
 import torch
+from platformdirs import user_cache_path
 from torch import Tensor, nn
 
+from fabdispatch.agents import networks
 from fabdispatch.agents.inputs import Binding, gather
 from fabdispatch.agents.networks import Network, Single
 from fabdispatch.agents.relative import Plan, encode, width_of
 from fabdispatch.compiling import compiled, direct
 from fabdispatch.decision import Decision
+from fabdispatch.files import replacing
 
 
-def to_onnx(module: nn.Module, examples: dict[str, tuple[Tensor, int]], outputs: list[str]) -> Any:
+def to_onnx(
+    module: nn.Module,
+    examples: dict[str, tuple[Tensor, int]],
+    outputs: list[str],
+    optimize: bool = True,
+) -> Any:
     """Export a module whose inputs, by name, have any number of rows along the given axis."""
     logger = logging.getLogger("torch.onnx")
     level = logger.level
@@ -30,6 +41,7 @@ def to_onnx(module: nn.Module, examples: dict[str, tuple[Tensor, int]], outputs:
                 dynamic_shapes=tuple({axis: "rows"} for _, axis in examples.values()),
                 opset_version=18,
                 dynamo=True,
+                optimize=optimize,
                 verbose=False,
             )
     finally:
@@ -62,14 +74,38 @@ def _encode_one(
     return encode(rows, offsets, plan, width)
 
 
-class SingleScorer:
-    def __init__(self, network: Network, plan: Plan) -> None:
-        self._arguments = width_of(plan), plan
+def _graph_of(module: _OneQueue, plan: Plan) -> bytes:
+    """Exporting takes seconds, so each shape of network is exported once, and cached weightless."""
+    import onnx
+
+    weights = {name: x.numpy().tobytes() for name, x in module.state_dict().items()}
+    shapes = {name: x.shape for name, x in module.state_dict().items()}
+    columns = getattr(module.network, "columns", None)
+    source = inspect.getsource(networks), inspect.getsource(_OneQueue)
+    facts = module, shapes, columns, len(plan.slots), source, torch.__version__
+    path = user_cache_path("fabdispatch") / f"{sha256(repr(facts).encode()).hexdigest()}.onnx"
+    try:
+        proto = onnx.load_model_from_string(path.read_bytes())
+    except OSError:
         examples = {
             "features": (torch.zeros(width_of(plan), 5), 1),
             "slots": (torch.zeros(5, len(plan.slots), dtype=torch.int64), 0),
         }
-        self._graph = to_onnx(_OneQueue(network), examples, ["score"]).SerializeToString()
+        # Optimising would fold weights into constants; ONNX Runtime does that later anyway.
+        proto = to_onnx(module, examples, ["score"], optimize=False)
+        for tensor in proto.graph.initializer:
+            tensor.raw_data = b"" if tensor.name in weights else tensor.raw_data
+        with suppress(OSError), replacing(path) as temporary:
+            temporary.write_bytes(proto.SerializeToString())
+    for tensor in proto.graph.initializer:
+        tensor.raw_data = weights.get(tensor.name, tensor.raw_data)
+    return proto.SerializeToString()
+
+
+class SingleScorer:
+    def __init__(self, network: Network, plan: Plan) -> None:
+        self._arguments = width_of(plan), plan
+        self._graph = _graph_of(_OneQueue(network), plan)
         self._session: Any = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -79,6 +115,7 @@ class SingleScorer:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
+        options.log_severity_level = 3  # It would report each constant that it drops.
         options.intra_op_num_threads = 1  # Waking a thread takes longer than the whole decision.
         self._session = onnxruntime.InferenceSession(self._graph, options, ["CPUExecutionProvider"])
         tables = decision.status, decision.candidates, binding.places, binding.codes

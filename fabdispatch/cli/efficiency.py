@@ -39,6 +39,7 @@ def predict(**arguments: Any) -> None:
 @click.option("--count", default=1000, help="Random instances of each size.")
 @click.option("--generator", default="uniform", help="uniform (the paper's), taillard or dmu.")
 @click.option("--seconds", default=120.0, help="The limit for each instance.")
+@click.option("--settle", default=0.0, help="More seconds for each whose class is still in doubt.")
 @click.option("--out", required=True, metavar="CSV", help="The labels file to add to.")
 @click.option("--seed", default=0, help="The first instance's seed.")
 @options.workers

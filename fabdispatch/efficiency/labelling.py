@@ -1,6 +1,7 @@
 """Bound the optimal makespans of many instances: tabu search finds, and CP-SAT proves."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,10 @@ from fabdispatch.agents.cpsat import prove
 from fabdispatch.agents.tabu import moves_per_second, tabu
 from fabdispatch.datasets.jobshop.generators import generate, parse_size
 from fabdispatch.datasets.jobshop.instance import MAX_OPERATIONS, Instance
+from fabdispatch.datasets.jobshop.schedule import Schedule
 from fabdispatch.datasets.jobshop.sources import Sources, gather, listed
 from fabdispatch.datasets.jobshop.validator import validate
+from fabdispatch.efficiency.forecast import mean_ratios
 from fabdispatch.efficiency.labels import (
     MAX_LABELS,
     MAX_OWN_OPERATIONS,
@@ -31,15 +34,44 @@ from fabdispatch.parallel import Workers, as_finished
 _MAX_OPERATIONS = 25 * MAX_OPERATIONS  # Of all instances together, which are held in memory.
 
 
-def solve_label(label: Label, seconds: float) -> Label:
-    """The label with its bounds as close as `seconds` of work brings them."""
+def _searched(label: Label, seconds: float) -> Schedule:
     instance = label.instance
     # A proof from an optimal schedule is quickest, and the search should cost a fraction of it.
     moves = min(len(instance.durations) ** 4 // 6000, 0.2 * seconds * moves_per_second(instance))
-    best = prove(tabu(instance, int(min(moves, 10**6))), seconds)
+    best = tabu(instance, int(min(moves, 10**6)))
+    return replace(best, bound=max(best.bound or 0, label.lower))
+
+
+def _narrowed(label: Label, best: Schedule) -> Label:
     validate(best)
-    lower, upper = max(best.bound or 0, label.lower), min(best.makespan, label.upper)
-    return replace(label, lower=lower, upper=upper, seconds=seconds)
+    return replace(label, lower=best.bound or 0, upper=min(best.makespan, label.upper))
+
+
+def solve_label(label: Label, seconds: float) -> Label:
+    """The label with its bounds as close as `seconds` of work brings them."""
+    best = prove(_searched(label, seconds), 0.75 * seconds)
+    # A proof that fails leaves a weak bound, and easier questions give a far better one.
+    goals = [best.makespan * percent // 100 for percent in (85, 90, 93, 95, 96, 97, 98, 99)]
+    return replace(_narrowed(label, prove(best, 0.25 * seconds, goals)), seconds=seconds)
+
+
+def _settle(label: Label, threshold: float, seconds: float) -> Label:
+    # A little beyond the threshold, which moves with the labels that it is the mean of.
+    goal = min(math.ceil(1.003 * threshold * label.upper / label.c_prime), label.upper)
+    return _narrowed(label, prove(_searched(label, seconds), seconds, [goal]))
+
+
+def _in_doubt(labels: list[Label], tried: set[Label]) -> list[tuple[Label, float]]:
+    """Labels whose bounds lie on both sides of their size's mean C', or nearly, and that mean."""
+    means = mean_ratios([label.instance for label in labels], [label.upper for label in labels])
+    return [
+        (label, mean)
+        for label in labels
+        if label not in tried
+        for mean in [means[label.instance.size]]
+        if None
+        in (label.efficient(0.999 * mean), label.efficient(mean), label.efficient(1.001 * mean))
+    ]
 
 
 @dataclass(frozen=True)
@@ -74,6 +106,7 @@ def label(
     instances: Sources = (),
     generator: str = "uniform",
     seconds: float = 120,
+    settle: float = 0,
     seed: int = 0,
     workers: Workers = None,
     progress: bool = False,
@@ -81,8 +114,10 @@ def label(
     """Add to `out` the labels of `count` random instances of each size, and of `instances`.
 
     What `out` already holds is kept, and is solved again only if unproven with fewer `seconds`.
+    Each label whose class is then in doubt gets `settle` more seconds, for that question alone.
     """
     require_within("seconds", seconds, 0, 10**7)
+    require_within("settle", settle, 0, 10**7)
     sources = listed(instances)
     sizes = [sizes] if isinstance(sizes, str) else list(sizes)
     wanted = _generated(sizes, count, generator, seed) + _own(sources)
@@ -96,17 +131,22 @@ def label(
     due = {label.instance: known.get(label.instance, label) for label in wanted}.values()
     tasks = [(label, seconds) for label in due if not label.optimal and label.seconds < seconds]
     try:
-        with (
-            journal.open("a", encoding="utf-8", newline="", buffering=1) as file,
-            tqdm(total=len(due), initial=len(due) - len(tasks), disable=not progress) as bar,
-        ):
+        with journal.open("a", encoding="utf-8", newline="", buffering=1) as file:
             writer = label_writer(file)
             writer.writeheader()
-            bar.set_description("label")
-            for solved in as_finished(solve_label, tasks, workers):
-                writer.writerow(solved.cells())
-                known[solved.instance] = solved
-                bar.update()
+
+            def work(name: str, function: Callable[..., Label], tasks: list[Any]) -> None:
+                finished = as_finished(function, tasks, workers)
+                for solved in tqdm(finished, name, len(tasks), disable=not progress):
+                    writer.writerow(solved.cells())
+                    known[solved.instance] = solved
+
+            work("label", solve_label, tasks)
+            tried: set[Label] = set()
+            # Shorter schedules move the mean, and may put other labels in doubt.
+            while settle and (doubtful := _in_doubt(list(known.values()), tried)):
+                tried.update(label for label, _ in doubtful)
+                work("settle", _settle, [(*own, settle) for own in doubtful])
     finally:
         labels = sorted(known.values(), key=_place)
         if labels:

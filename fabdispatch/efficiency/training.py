@@ -20,19 +20,22 @@ _FOLDS = 5
 
 
 def assess(labels: Sequence[Label], forecasts: Sequence[Forecast]) -> dict[str, Any]:
-    """An unproven label counts as its worst case, and so does a forecast that was withheld."""
+    """Against the best makespans known. `worst_error` allows for any optimum within the bounds.
+
+    A class in doubt, or withheld, counts as wrong. A withheld makespan counts as its worse bound.
+    """
     rows = []
     for label, own in zip(labels, forecasts, strict=True):
         truth, (low, high) = label.efficient(own.threshold), own.interval
         # Both the label's bounds and the forecast's own are proven.
         ends = max(label.lower, own.bounds[0]), min(label.upper, own.bounds[1])
         guesses = own.bounds if own.makespan is None else [own.makespan]
-        error = max(abs(guess - end) / max(end, 1) for guess in guesses for end in ends)
+        errors = [max(abs(guess - end) / max(end, 1) for guess in guesses) for end in ends]
         right = truth is not None and own.efficient == truth
-        covered, width = low <= ends[0] and ends[1] <= high, (high - low) / max(label.upper, 1)
-        rows.append((right, error, covered, width))
+        covered, width = low <= ends[1] <= high, (high - low) / max(label.upper, 1)
+        rows.append((right, errors[1], max(errors), covered, width))
     means = np.mean(rows, axis=0).tolist()
-    return dict(zip(("accuracy", "error", "coverage", "width"), means, strict=True))
+    return dict(zip(("accuracy", "error", "worst_error", "coverage", "width"), means, strict=True))
 
 
 def cross_validated(found: Sequence[Evidence], makespans: np.ndarray) -> list[Forecast]:
@@ -60,11 +63,14 @@ class Training:
             for own in self.scores
         ]
         header = "size", "labels", "unproven", "mean C'", "effort"
-        shares = "accuracy, %", "error, %", "coverage, %", "width, %"
+        shares = "accuracy, %", "error, %", "at worst", "coverage, %", "width, %"
         lines = [
-            tabulate(rows, [*header, *shares], floatfmt=[*[".4f"] * 5, ".1f", ".2f", ".1f", ".2f"]),
-            f"\nFigures are from {_FOLDS}-fold cross-validation; an unproven label counts as its "
-            f"worst case.\nThe model is {self.out}",
+            tabulate(
+                rows, [*header, *shares], floatfmt=[*[".4f"] * 5, ".1f", ".2f", ".2f", ".1f", ".2f"]
+            ),
+            f"\nFigures are from {_FOLDS}-fold cross-validation; a class in doubt counts as wrong."
+            "\nErrors are from the best makespans known, and at worst from either bound."
+            f"\nThe model is {self.out}",
         ]
         if self.too_few:
             sizes = ", ".join(f"{size} ({count})" for size, count in self.too_few.items())

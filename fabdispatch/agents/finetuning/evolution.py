@@ -27,6 +27,7 @@ _PAIRS = 16  # In a shard: a variation, and its mirror image.
 # Deviations of the weights. Much smaller ones are lost in the fab's own noise.
 _SHARED, _BY_GROUP, _BY_CATEGORY = 0.2, 0.15, 0.2
 _RATE = 1.0  # For one shard. More of them give a surer step, which may be longer.
+_YOUTH = 10  # Updates.
 
 
 def _spreads(model: Model) -> np.ndarray:
@@ -93,7 +94,12 @@ class Evolution(Method):
         pulls, savings = zip(*self.chains.advance(_compete, self.model, self.updates), strict=True)
         spread = float(np.sqrt(np.mean(np.square(savings))))
         if spread > 1e-9:
-            step = self.rate * pace(done) * np.sum(pulls, axis=0) / (spread * np.size(savings))
+            step = (
+                self.rate
+                * pace(done, self.updates / _YOUTH)
+                * np.sum(pulls, axis=0)
+                / (spread * np.size(savings))
+            )
             self.table.data += torch.from_numpy(step).float()
         logger.record_mean("train/pair_difference", spread)
         return 2 * np.size(savings) / len(self.chains.ends)

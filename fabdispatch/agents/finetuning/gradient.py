@@ -21,7 +21,7 @@ _INSTANCES, _SAMPLES = 4, 16  # In a shard, and of each instance.
 _FIRST_ENTROPY = 0.4
 _ENTROPY_BONUS = 0.02
 _ADAM_RATE, _MATRIX_RATE = 0.003, 0.05
-_YOUTH = 300  # Updates, after which steps shrink, or noise would pile up in the weights.
+_YOUTH = 300  # Updates.
 _DECISIONS_AT_ONCE = 1024
 
 
@@ -112,7 +112,7 @@ class Gradient(Method):
         for weights, *gradients in zip(self.weights, *shards, strict=True):
             weights.grad = torch.from_numpy(np.sum(gradients, axis=0))
         age = self.age + self.updates
-        size = pace(done) * min((self.updates + 1) / 5, 1) / math.sqrt(1 + age / _YOUTH)
+        size = pace(done, age / _YOUTH) * min((self.updates + 1) / 5, 1)
         self.muon.step(_ADAM_RATE * size, _MATRIX_RATE * size)
         logger.record_mean("train/sampled_makespan", float(np.mean(makespans)))
         return problem.shards * _INSTANCES * _SAMPLES

@@ -3,8 +3,6 @@
 from typing import Any, Protocol
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import entr
 
 from fabdispatch.agents.calibration import Calibration
 from fabdispatch.agents.model import Model
@@ -42,6 +40,9 @@ def play(world: Lockstep, model: Model, scored: Scored | None = None) -> None:
 
 def set_entropy(model: Model, scored: Scored, entropy: float) -> None:
     """Soften or sharpen the model's probabilities to this mean entropy. No best row changes."""
+    from scipy.optimize import brentq  # Slow to import, and workers never need it.
+    from scipy.special import entr
+
     if not scored:
         return
     logits, sizes = map(np.concatenate, zip(*scored, strict=True))

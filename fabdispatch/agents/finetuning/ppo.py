@@ -1,7 +1,6 @@
 """`MaskablePPO`'s update, on rollouts from all cores, with what fine-tuning needs added."""
 
 import copy
-import math
 from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Any
@@ -38,7 +37,7 @@ from fabdispatch.parallel import in_order
 _FIRST_ENTROPY = 0.6  # An imitation is too sure of itself to explore.
 _WARM_UP = 0.02  # The share of the budget in which only the critic learns.
 _RATE, _PULL, _BATCH = 0.002, 0.003, 8192
-_YOUTH = 100  # Updates, after which steps shrink.
+_YOUTH = 100  # Updates.
 
 
 class _Optimiser(Muon):
@@ -130,9 +129,7 @@ class _PPO(Method):
         self.algorithm = algorithm = MaskablePPO(
             _Anchored,
             None,  # type: ignore[arg-type]
-            learning_rate=lambda remaining: (
-                _RATE * pace(1 - remaining) / math.sqrt(1 + self.updates / _YOUTH)
-            ),
+            learning_rate=lambda remaining: _RATE * pace(1 - remaining, self.updates / _YOUTH),
             n_steps=1,
             batch_size=_BATCH,
             n_epochs=1,

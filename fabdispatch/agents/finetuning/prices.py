@@ -30,18 +30,19 @@ def _guarded(runs: list[Run]) -> list[Values]:
 
 def first_prices(standards: list[list[Run]]) -> Prices:
     means = [[estimate(own)["mean"] or _NO_LIMIT for own in _guarded(s)[1:]] for s in standards]
-    # Somewhat short of the percentile, so that enough lots pass it to learn from.
-    limits = (0.9 * np.min(means, axis=0)).tolist()
-    return Prices(violation=2.0, tails=[1.0] * len(limits), limits=limits)
+    # Somewhat short of the percentile, so that enough lots pass it to learn from. The prices start
+    # low: over a few days they favour old lots at any cost to young ones, which is dear later.
+    limits = (0.95 * np.min(means, axis=0)).tolist()
+    return Prices(violation=2.0, tails=[0.2] * len(limits), limits=limits)
 
 
 def next_prices(old: Prices, runs: list[Run], standards: list[list[Run]]) -> Prices:
-    """A price doubles while what it guards is worse than a standard, and eases once better."""
+    """A price triples while what it guards is worse than a standard, and eases once better."""
     prices = [old["violation"], *old["tails"]]
     for k, (own, *others) in enumerate(zip(*map(_guarded, [runs, *standards]), strict=True)):
         differences = [paired(own, other) for other in others]
         worse = any((difference["mean"] or 0) > 0 for difference in differences)
-        prices[k] *= 2 if worse else 0.7 if all(map(below_zero, differences)) else 1
+        prices[k] *= 3 if worse else 0.7 if all(map(below_zero, differences)) else 1
     return Prices(violation=prices[0], tails=prices[1:], limits=old["limits"])
 
 

@@ -1,5 +1,6 @@
 """What a run needs of a fab or of job shops, and of a method."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
@@ -74,6 +75,10 @@ class Method(ABC):
         """Take `state` back."""
 
 
-def pace(done: float) -> float:
-    """Step sizes fall to nothing over the last 70% of the budget, which averages noise away."""
-    return min(1.0, max(1 - done, 0.0) / 0.7)
+def pace(done: float, age: float) -> float:
+    """The share of a full step to take, at an `age` counted in a method's youths.
+
+    Steps shrink once the youth is over, or noise would pile up in the weights. They also fall to
+    nothing over the last 70% of the budget, which averages it away.
+    """
+    return min(1.0, max(1 - done, 0.0) / 0.7) / math.sqrt(1 + age)

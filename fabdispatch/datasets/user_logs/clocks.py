@@ -3,7 +3,7 @@
 import re
 
 import numpy as np
-from scipy.stats import rankdata
+import pandas as pd
 
 from fabdispatch.datasets.user_logs.kinds import Sample, is_code
 from fabdispatch.datasets.user_logs.queues import Queues
@@ -35,7 +35,7 @@ def _trend(values: np.ndarray, when: np.ndarray) -> float:
     known = ~np.isnan(values + when)
     if known.sum() < 8 or not (np.ptp(values[known]) and np.ptp(when[known])):
         return 0.0
-    return float(np.corrcoef(rankdata(values[known]), rankdata(when[known]))[0, 1])
+    return float(np.corrcoef([pd.Series(x[known]).rank() for x in (values, when)])[0, 1])
 
 
 def _runs(values: np.ndarray, when: np.ndarray) -> bool:
