@@ -12,12 +12,14 @@ GRID = {"k1": (7.5, 30, 120, 480, 1920), "k2": (0.1, 0.3, 1, 3, 10)}
 
 
 def tune(fab="default", **options):
-    """One parameter at a time, from the defaults, until neither moves."""
+    """Try each parameter's neighbours on the grid, from the defaults, until neither moves."""
     best, costs, before = {"k1": 120, "k2": 1}, {}, None
     while best != before:
         before = best
         for name, values in GRID.items():
-            line = {str(best | {name: value}): best | {name: value} for value in values}
+            at = values.index(best[name])
+            near = [best[name], *values[max(at - 1, 0) : at + 2]]
+            line = {str(best | {name: value}): best | {name: value} for value in near}
             new = {key: partial(atcs, **own) for key, own in line.items() if key not in costs}
             if new:
                 found = fabdispatch.evaluate(fab, new, **{"seed": 0, "replications": 12} | options)
