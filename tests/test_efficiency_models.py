@@ -165,7 +165,8 @@ def test_filter_scores_agree_with_scipy():
 def test_the_ranking_finds_what_the_paper_found(tmp_path):
     names = [own["name"] for own in efficiency.rank(plot=tmp_path / "rank.png").features]
     assert sum(name.endswith("c_prime") for name in names[:8]) == 5
-    assert any(name.startswith("jpt") for name in names[:8])
+    plain = [name for name in names if not name.endswith(("c_prime", "makespan"))]
+    assert plain[0].startswith("jpt")  # The spread of job times leads the rest.
     assert (tmp_path / "rank.png").read_bytes().startswith(b"\x89PNG")
 
 

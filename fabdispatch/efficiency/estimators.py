@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
+from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
 from fabdispatch.datasets.jobshop.instance import Instance
@@ -87,8 +87,11 @@ class MakespanRegressor(RegressorMixin, _Forecaster):
         return np.array([own.interval for own in self.forecast(X)]).reshape(-1, 2)
 
 
-class EfficiencyClassifier(ClassifierMixin, _Forecaster):
-    """Predicts whether a shop is efficient. It is fitted, and scored, on optimal makespans."""
+class EfficiencyClassifier(_Forecaster):
+    """Predicts whether a shop is efficient. It is fitted, and scored, on optimal makespans.
+
+    So it does not carry scikit-learn's tag for classifiers, which would stratify folds by makespan.
+    """
 
     classes_ = np.array([False, True])
 
@@ -111,4 +114,5 @@ class EfficiencyClassifier(ClassifierMixin, _Forecaster):
 
     def score(self, X: Instances, y: Any, sample_weight: Any = None) -> float:
         instances = _loaded(X)
-        return super().score(instances, self.true_classes(instances, y), sample_weight)
+        right = self.predict(instances) == self.true_classes(instances, y)
+        return float(np.average(right, weights=sample_weight))

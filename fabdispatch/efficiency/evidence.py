@@ -61,7 +61,8 @@ def check_effort(effort: str) -> str:
 def moves_for(instance: Instance, effort: str) -> int:
     """Of the first search. Stored models are fitted to these, so a change needs a new format."""
     scale, speed = len(instance.durations) / 100, moves_per_second(instance)
-    fast, search = min(600 * scale**2, 0.02 * speed), min(6000 * scale**2.5, 0.5 * speed)
+    fast = min(600 * max(scale, scale**2), 0.02 * speed)
+    search = min(6000 * max(scale, scale**2.5), 0.5 * speed)
     return math.ceil({"paper": 0, "fast": fast, "search": max(search, 4 * fast)}[effort])
 
 
