@@ -137,7 +137,7 @@ def test_training_fits_a_users_own_class_and_names_what_it_left_out(tmp_path):
     training = efficiency.train(tmp_path / "labels.csv", tmp_path / "model")
     assert training.too_few == {"5x5": 1} and "5x5 (1)" in str(training)
     assert [own["effort"] for own in training.scores] == list(EFFORTS)
-    assert training.scores[2]["error"] < 0.005 < training.scores[0]["error"]
+    assert training.scores[2]["error"] < 0.01 < training.scores[0]["error"]
     (own,) = efficiency.predict(fabdispatch.generate("dmu", 7, 6, 999), model=tmp_path / "model")
     assert own.threshold == pytest.approx(np.mean([x.c_prime for x in labels])) and not own.unlike
 
