@@ -37,7 +37,7 @@ def held_out(labels):
     training, test = split(labels)
     rows = []
     for effort in EFFORTS:
-        model = efficiency.EfficiencyClassifier(effort, workers=None)
+        model = efficiency.MakespanRegressor(effort, workers=None)
         model.fit([label.instance for label in training], [label.upper for label in training])
         forecasts = model.forecast([label.instance for label in test])
         chances = np.array([0.5 if x.probability is None else x.probability for x in forecasts])

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol, Self
 
@@ -37,6 +37,8 @@ class Schema:
 
     status: tuple[Column, ...]
     candidates: tuple[Column, ...]
+    # Of a job-shop environment, so that a model trained in it can record it.
+    candidate_set: str | None = field(default=None, compare=False, repr=False)
 
     @cached_property
     def places(self) -> dict[str, tuple[bool, int]]:
@@ -52,7 +54,7 @@ class Schema:
         return (self.status if is_status else self.candidates)[index]
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return {part: asdict(self)[part] for part in ("status", "candidates")}
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:

@@ -46,6 +46,14 @@ def prepare_output(path: PathLike, *inputs: object) -> Path:
     return path
 
 
+def prepare_model_output(path: PathLike, *inputs: object) -> Path:
+    """As `prepare_output`. A table's name is a slip that would cost the user a log or labels."""
+    path = prepare_output(path, *inputs)
+    if path.suffix.lower() in (".csv", ".tsv", ".parquet"):
+        raise InputError(f"{path} is a table's name; name the model *.safetensors")
+    return path
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a temporary name that becomes `path` only if the block finishes."""

@@ -116,6 +116,13 @@ def test_format_1_opens_also_as_a_spreadsheet_saves_it(tmp_path):
     assert read_labels(tmp_path / "saved.csv") == labels
 
 
+def test_repeated_rows_count_once_and_labels_are_no_job_shop(tmp_path):
+    (tmp_path / "twice.csv").write_text(2 * (DATA / "labels_v1.csv").read_text())
+    assert read_labels(tmp_path / "twice.csv") == read_labels(DATA / "labels_v1.csv")
+    with pytest.raises(InputError, match="holds efficiency labels"):
+        fabdispatch.load_suite(tmp_path / "twice.csv")
+
+
 def test_another_file_is_never_overwritten(tmp_path):
     (tmp_path / "notes.csv").write_text("a,b\n1,2\n")
     with pytest.raises(InputError, match=r"notes\.csv"):

@@ -16,7 +16,7 @@ from sklearn.model_selection import GridSearchCV
 import fabdispatch
 from fabdispatch import InputError, efficiency
 from fabdispatch.datasets.jobshop.instance import Instance
-from fabdispatch.efficiency import EfficiencyClassifier, MakespanRegressor
+from fabdispatch.efficiency import MakespanRegressor, class_accuracy
 from fabdispatch.efficiency.evidence import EFFORTS
 from fabdispatch.efficiency.forecast import Forecast
 from fabdispatch.efficiency.labels import Label, by_size, write_labels
@@ -91,20 +91,28 @@ def test_it_names_the_job_or_machine_that_limits_the_shop():
     first, second = found = efficiency.predict([long_job, loaded])
     assert first.limits[0] == {"kind": "job", "name": "shaft", "work": 90}
     assert second.limits[0] == {"kind": "machine", "name": "mill", "work": 80}
-    assert first.makespan == 90 and "90, proven" in str(found) and "machine mill" in str(found)
+    assert (
+        first.c_prime == 90 * 2 / 92 and "90, proven" in str(found) and "machine mill" in str(found)
+    )
 
 
 def test_estimators_work_in_scikit_learns_tools(shipped):
     shops, makespans = pairs(shipped["10x10"][:200])
-    search = GridSearchCV(EfficiencyClassifier(), {"effort": ["paper", "fast"]}, cv=2)
+    search = GridSearchCV(
+        MakespanRegressor(), {"effort": ["paper", "fast"]}, cv=2, scoring=class_accuracy
+    )
     assert search.fit(shops, makespans).best_params_ == {"effort": "fast"}
-    assert search.predict_proba(shops[:5]).sum(1) == pytest.approx(1)
+    assert search.best_score_ > 0.85
+    assert np.isnan(search.best_estimator_.predict_efficiency([shops[0], "ta01"])).tolist() == [
+        0,
+        1,
+    ]
     ratios = [efficiency.c_prime(*pair) for pair in zip(shops, makespans, strict=True)]
     assert search.best_estimator_.size_classes_["10x10"].threshold == pytest.approx(np.mean(ratios))
     with pytest.raises(NotFittedError):
         clone(search.best_estimator_).predict(shops)
     with pytest.raises(InputError, match="optimal makespans"):
-        EfficiencyClassifier("paper").fit(shops, np.array(ratios) < 1.6)
+        MakespanRegressor("paper").fit(shops, np.array(ratios) < 1.6)
 
 
 def test_an_estimator_survives_its_file(shipped, tmp_path):
@@ -140,6 +148,16 @@ def test_training_fits_a_users_own_class_and_names_what_it_left_out(tmp_path):
     assert training.scores[2]["error"] < 0.01 < training.scores[0]["error"]
     (own,) = efficiency.predict(fabdispatch.generate("dmu", 7, 6, 999), model=tmp_path / "model")
     assert own.threshold == pytest.approx(np.mean([x.c_prime for x in labels])) and not own.unlike
+
+
+def test_training_refuses_impossible_labels_and_a_tables_name(shipped, tmp_path):
+    first, *others = shipped["6x6"][:30]
+    for makespan in (5, 10 * first.upper):
+        write_labels([Label(first.instance, makespan, makespan, 1), *others], tmp_path / "labels")
+        with pytest.raises(InputError, match="uniform-6x6-0 is labelled"):
+            efficiency.train(tmp_path / "labels", tmp_path / "model")
+    with pytest.raises(InputError, match="table's name"):
+        efficiency.train(tmp_path / "labels", tmp_path / "other.csv")
 
 
 def test_an_unproven_label_gives_both_errors_and_no_credit_for_its_class():

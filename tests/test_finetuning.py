@@ -143,6 +143,7 @@ def test_the_number_of_workers_changes_nothing(starts, kind, method):
 def test_a_budget_in_minutes_ends_and_a_rule_can_be_the_start():
     result = finetune_jobshop("spt", minutes=0.02, **ON_SHOPS)
     assert result.model.name == "pooled" and result.model.candidates == "active"
+    assert "an imitation of spt" in str(result)
     assert {"before", "after"} <= set(json.loads(json.dumps(result.to_json(), allow_nan=False)))
 
 

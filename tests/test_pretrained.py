@@ -9,7 +9,7 @@ from fabdispatch.datasets.jobshop.instance import Instance
 @pytest.mark.parametrize("kind", ["fab", "jobshop"])
 def test_a_shipped_model_is_small_and_records_its_training(kind):
     assert pretrained(kind).stat().st_size < 1e6
-    assert fabdispatch.load_model(pretrained(kind)).about["finetuning"][-1]["episodes"] > 0
+    assert fabdispatch.load_model(f"pretrained-{kind}").about["finetuning"][-1]["episodes"] > 0
 
 
 def test_the_fab_policy_is_a_gain_over_the_best_rule():

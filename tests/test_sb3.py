@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 import torch
 from sb3_contrib import MaskablePPO
+from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 import fabdispatch
 from fabdispatch import DispatchPolicy, InputError
@@ -73,12 +74,20 @@ def test_sb3s_own_file_restores_the_trained_weights(imitation, tmp_path):
 
 
 def test_it_takes_the_job_shop_vector_environment():
-    envs = fabdispatch.JobShopVecEnv(4, jobs=6, machines=6, features="lookahead")
+    envs = fabdispatch.JobShopVecEnv(4, jobs=6, machines=6, features="lookahead", candidates="all")
     given = {"model": "pretrained", "schema": envs.get_attr("schema")[0]}
     agent = MaskablePPO(DispatchPolicy, envs, policy_kwargs=given, n_steps=32, n_epochs=1)
     tuned = agent.learn(128).policy.export()
-    assert tuned.candidates == "active"
+    assert tuned.candidates == "all"
     fabdispatch.validate(fabdispatch.solve("ta01", tuned))
+
+
+def test_normalised_observations_are_refused(imitation):
+    envs = DummyVecEnv([lambda: gym.make("FabDispatch-v0", days=1)])
+    given = {"model": imitation, "schema": envs.get_attr("schema")[0]}
+    envs = VecNormalize(envs, norm_obs_keys=["status", "candidates"])
+    with pytest.raises(InputError, match="norm_obs=False"):
+        MaskablePPO(DispatchPolicy, envs, policy_kwargs=given, n_steps=64).learn(64)
 
 
 def test_a_missing_or_wrong_schema_is_refused(imitation):

@@ -21,7 +21,7 @@ from fabdispatch.datasets.log import Log, offsets_of
 from fabdispatch.envs.fab.episode import Episode
 from fabdispatch.envs.fab.layout import Layout
 from fabdispatch.errors import InputError, require_within, unknown
-from fabdispatch.files import PathLike, prepare_output
+from fabdispatch.files import PathLike, prepare_model_output
 from fabdispatch.parallel import Workers
 
 _DAYS = 365  # The longest that an episode may run.
@@ -49,7 +49,7 @@ def dagger(
     if model not in NETWORKS:
         raise InputError(unknown("model", model, NETWORKS))
     if out is not None:
-        prepare_output(out, fab, policy)
+        prepare_model_output(out, fab, policy)
     episode = Episode.of(Layout(load_fab(fab)), _DAYS, warmup, control=control)
     teacher = Expert.of(load_policy(policy, episode.layout.fab))
     source = {"fab": episode.layout.fab.name, "policy": label_of(policy), "rounds": rounds}

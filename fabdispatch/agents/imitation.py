@@ -29,7 +29,7 @@ from fabdispatch.agents.small_logs import SMALL, cross_validate
 from fabdispatch.datasets.log import Log
 from fabdispatch.datasets.user_logs import load_log
 from fabdispatch.errors import InputError, require_within, unknown
-from fabdispatch.files import PathLike, prepare_output
+from fabdispatch.files import PathLike, prepare_model_output, prepare_output
 
 _SAMPLE_ROWS = 100_000  # That scales are worked out from.
 SAVE_EVERY = 10.0  # Seconds, so that a killed run leaves its latest epoch.
@@ -132,9 +132,10 @@ def train(
     require_within("epochs", 1 if epochs is None else epochs, 1, 100_000)
     require_within("seed", seed, 0, 2**32 - 1)
     target = _device(device)
-    for path, others in ((out, [log]), (report, [log, out])):
-        if path is not None:
-            prepare_output(path, *others)
+    if out is not None:
+        prepare_model_output(out, log)
+    if report is not None:
+        prepare_output(report, log, out)
     log = load_log(log, decision, chosen, ignore, kinds)
     parts = split(log)
     small = NETWORKS[model].relative and len(parts.training) < SMALL

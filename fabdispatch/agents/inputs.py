@@ -96,7 +96,7 @@ class Binding:
         if foreign:
             warnings.warn(
                 f"the model was trained on other categories of {', '.join(foreign)}, "
-                "and knows none of these",
+                "and knows none of these. It may suit another fab or log better",
                 stacklevel=2,
             )
         self.source = source
@@ -123,6 +123,9 @@ class Binding:
 def _check(model: Schema, source: Schema) -> None:
     columns = model.status + model.candidates
     missing = [column.name for column in columns if column.name not in source.places]
+    if "progress" in source.places and {"tool", "horizon"} & set(missing):
+        fix = "it is for a fab" if "tool" in missing else 'it needs features="lookahead"'
+        raise InputError(f"these job-shop decisions lack columns that the model reads; {fix}")
     if missing:
         raise InputError(
             f"the model needs columns that these decisions lack: {', '.join(missing)}. "

@@ -13,6 +13,7 @@ from fabdispatch.agents.calibration import Calibration
 from fabdispatch.agents.encoder import check_plan, status_numbers
 from fabdispatch.agents.inputs import Binding
 from fabdispatch.agents.networks import NETWORKS, Adjusted, Network, Ragged, Single
+from fabdispatch.agents.policy_sources import PRETRAINED, pretrained
 from fabdispatch.agents.relative import Plan, candidate_features, encode, width_of
 from fabdispatch.agents.single import SingleScorer
 from fabdispatch.datasets.log import Log
@@ -47,6 +48,10 @@ class Model:
     def candidates(self) -> str | None:
         """The job-shop candidate set that it was trained on, if any."""
         return self.about.get("log", {}).get("candidates")
+
+    @candidates.setter
+    def candidates(self, name: str) -> None:
+        self.about["log"] = self.about.get("log", {}) | {"candidates": name}
 
     def copy(self) -> "Model":
         return assemble(*self.parts())
@@ -147,13 +152,18 @@ def _batches(log: Log, decisions: np.ndarray) -> Iterator[np.ndarray]:
 def load_model(path: Model | PathLike) -> Model:
     if isinstance(path, Model):
         return path
-    path = Path(path)
+    shipped = {f"{PRETRAINED}-{kind}": pretrained(kind) for kind in ("fab", "jobshop")}
+    path = Path(path) if Path(path).is_file() else shipped.get(str(path), Path(path))
+    if str(path) == PRETRAINED and not path.is_file():
+        raise InputError(f"say which pretrained model: {' or '.join(shipped)}")
     if not path.is_file():
         raise InputError(f"{path}: no such model file; make one with `fabdispatch train`")
     if path.suffix.lower() == ".onnx":
         raise InputError(f"{path} is an export, for other programs; give the model it came from")
     if path.suffix.lower() in (".parquet", ".csv", ".tsv"):
         raise InputError(f"{path} is a log, not a model; `fabdispatch train` makes a model from it")
+    if path.suffix.lower() == ".zip":
+        raise InputError(f"{path} is a zip file; save an SB3 agent's `policy.export()` instead")
     parts = read_arrays(path, "model", FORMAT)
     try:
         return assemble(*parts)

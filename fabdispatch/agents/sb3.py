@@ -64,10 +64,16 @@ class DispatchPolicy(MaskableMultiInputActorCriticPolicy):
         if "wait" in schema.places:
             raise InputError("a model scores lots, and cannot choose to wait; drop allow_wait")
         self._given = {"model": model, "schema": schema}
+        if "use_sde" in options:
+            raise InputError("DispatchPolicy is for sb3-contrib's MaskablePPO")
+        if "queue_length" not in schema.places:
+            raise InputError("a model reads the built-in columns, not those of a feature function")
         if model == PRETRAINED:
             model = pretrained("fab" if "tool" in schema.places else "jobshop")
         self.model = load_model(model).copy()
-        self._binding = self.model.bind(schema)
+        self._binding, self._length = self.model.bind(schema), schema.places["queue_length"][1]
+        if schema.candidate_set:
+            self.model.candidates = schema.candidate_set
         super().__init__(observation_space, action_space, lr_schedule, **options)
 
     def _build(self, lr_schedule: Any) -> None:
@@ -88,6 +94,8 @@ class DispatchPolicy(MaskableMultiInputActorCriticPolicy):
         mask[:, 0] |= ~mask.any(1)  # SB3 asks for the value of an episode's empty last view.
         parts = observation["status"].float(), observation["candidates"][mask].float(), mask.sum(1)
         status, rows, sizes = (part.cpu().numpy() for part in parts)
+        if (status[:, self._length] % 1).any():  # The export would be another policy.
+            raise InputError("a model scales its own inputs; give VecNormalize norm_obs=False")
         inputs, offsets = self._binding.rows_of(status, rows, offsets_of(sizes))
         return Encoded(*self.model.features(inputs, offsets), Ragged(offsets, mask.device), mask)
 

@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -60,4 +61,5 @@ def commands() -> None:
 def main() -> None:
     sys.path.append(str(Path.cwd()))  # So that --policy finds the user's own module.
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Stop as tidily as for Ctrl-C.
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     commands(prog_name="fabdispatch")

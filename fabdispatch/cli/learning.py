@@ -83,7 +83,9 @@ def dagger(**arguments: Any) -> None:
 @click.option(
     "--jobshop", multiple=True, metavar="15x15", help="Train on random job shops; may be repeated."
 )
-@click.option("--method", help="ppo; or the default: evolution in a fab, gradient in job shops.")
+@click.option(
+    "--method", help="evolution (fabs), gradient (job shops) or ppo.  [default: the first two]"
+)
 @click.option("--minutes", type=float, help="The budget, checks included.  [default: 15]")
 @click.option("--episodes", type=int, help="A budget that gives the same model every time.")
 @click.option("--days", default=30.0, help="The length of an episode, after the warm-up.")

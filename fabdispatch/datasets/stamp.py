@@ -52,6 +52,6 @@ def read_arrays(path: Path, kind: str, newest: int) -> tuple[dict[str, Any], dic
 
 def damaged(path: Path, kind: str, error: Exception) -> InputError:
     return InputError(
-        f"{path}: not a whole {kind} file: it is cut off, damaged or of another kind "
-        f"({str(error).splitlines()[0]}). Copy it again, or remove it and make a new one"
+        f"{path}: not a whole {kind}: it is cut off, damaged or another kind of file "
+        f"({str(error).splitlines()[0]}). Check the name, or copy or make it again"
     )

@@ -6,11 +6,11 @@ from fabdispatch.lazy import on_first_use
 __all__, __getattr__, __dir__ = on_first_use(
     __name__,
     {
-        "EfficiencyClassifier": "estimators",
         "FEATURE_NAMES": "features",
         "MakespanRegressor": "estimators",
         "PaperFeatures": "estimators",
         "c_prime": "features",
+        "class_accuracy": "estimators",
         "compute_features": "prediction",
         "label": "labelling",
         "predict": "prediction",

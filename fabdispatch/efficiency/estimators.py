@@ -11,7 +11,8 @@ from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.sources import load_instance
 from fabdispatch.efficiency.evidence import examine_all
 from fabdispatch.efficiency.features import FEATURE_NAMES, c_prime, features_and_schedule
-from fabdispatch.efficiency.forecast import Forecast, fit_classes, forecast_all, mean_ratios
+from fabdispatch.efficiency.forecast import fit_classes, mean_ratios
+from fabdispatch.efficiency.prediction import Predictions, predictions
 from fabdispatch.efficiency.storage import load_classes, save_classes
 from fabdispatch.errors import InputError
 from fabdispatch.files import PathLike
@@ -43,7 +44,9 @@ class PaperFeatures(TransformerMixin, BaseEstimator):
         return True
 
 
-class _Forecaster(BaseEstimator):
+class MakespanRegressor(RegressorMixin, BaseEstimator):
+    """Forecasts the optimal makespan, and with it the class."""
+
     def __init__(self, effort: str = "search", workers: Workers = 1) -> None:
         self.effort = effort
         self.workers = workers
@@ -62,9 +65,9 @@ class _Forecaster(BaseEstimator):
         self.size_classes_: Any = fit_classes(found, makespans)
         return self
 
-    def forecast(self, X: Instances) -> list[Forecast]:
+    def forecast(self, X: Instances) -> Predictions:
         check_is_fitted(self)
-        return forecast_all(self.size_classes_, _loaded(X), self.effort, self.workers)
+        return predictions(self.size_classes_, _loaded(X), self.effort, self.workers)
 
     def save(self, path: PathLike) -> None:
         check_is_fitted(self)
@@ -77,8 +80,6 @@ class _Forecaster(BaseEstimator):
         estimator.size_classes_ = dict(load_classes(path, effort))
         return estimator
 
-
-class MakespanRegressor(RegressorMixin, _Forecaster):
     def predict(self, X: Instances) -> np.ndarray:
         """For an instance unlike the training classes, the makespan of the best schedule found."""
         return np.array([own.makespan or own.bounds[1] for own in self.forecast(X)], float)
@@ -86,33 +87,17 @@ class MakespanRegressor(RegressorMixin, _Forecaster):
     def predict_interval(self, X: Instances) -> np.ndarray:
         return np.array([own.interval for own in self.forecast(X)]).reshape(-1, 2)
 
+    def predict_efficiency(self, X: Instances) -> np.ndarray:
+        """The probability of being efficient, or NaN where it is withheld."""
+        return np.array([own.probability for own in self.forecast(X)], float)
 
-class EfficiencyClassifier(_Forecaster):
-    """Predicts whether a shop is efficient. It is fitted, and scored, on optimal makespans.
 
-    So it does not carry scikit-learn's tag for classifiers, which would stratify folds by makespan.
-    """
-
-    classes_ = np.array([False, True])
-
-    def predict_proba(self, X: Instances) -> np.ndarray:
-        """A class that is left open, for an instance unlike the training classes, has even odds."""
-        chances = [0.5 if own.probability is None else own.probability for own in self.forecast(X)]
-        return np.column_stack([1 - np.array(chances), chances])
-
-    def predict(self, X: Instances) -> np.ndarray:
-        return self.predict_proba(X)[:, 1] > 0.5
-
-    def true_classes(self, X: Instances, y: Any) -> np.ndarray:
-        """The classes that these optimal makespans put the instances in."""
-        check_is_fitted(self)
-        instances, known = _loaded(X), self.size_classes_
-        if unknown := {instance.size for instance in instances} - known.keys():
-            raise InputError(f"no class was trained on {', '.join(sorted(unknown))} shops")
-        pairs = zip(instances, y, strict=True)
-        return np.array([c_prime(x, time) < known[x.size].threshold for x, time in pairs])
-
-    def score(self, X: Instances, y: Any, sample_weight: Any = None) -> float:
-        instances = _loaded(X)
-        right = self.predict(instances) == self.true_classes(instances, y)
-        return float(np.average(right, weights=sample_weight))
+def class_accuracy(estimator: MakespanRegressor, X: Instances, y: Any) -> float:
+    """A `scoring`: how often the class is that of the makespan `y`. Withheld counts as wrong."""
+    instances = _loaded(X)
+    cases = zip(instances, y, estimator.forecast(instances), strict=True)
+    right = [
+        own.threshold is not None and own.efficient == (c_prime(shop, makespan) < own.threshold)
+        for shop, makespan, own in cases
+    ]
+    return float(np.mean(right))

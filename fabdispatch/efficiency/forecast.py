@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fabdispatch.datasets.jobshop.instance import Instance
-from fabdispatch.efficiency.evidence import Evidence, examine_all
+from fabdispatch.efficiency.evidence import Evidence
 from fabdispatch.efficiency.features import c_prime
 from fabdispatch.efficiency.size_class import MIN_LABELS, QUANTILES, SizeClass
 from fabdispatch.errors import InputError
@@ -36,14 +36,6 @@ def mean_ratios(instances: Sequence[Instance], makespans: Any) -> dict[str, floa
     for instance, makespan in zip(instances, makespans, strict=True):
         ratios.setdefault(instance.size, []).append(c_prime(instance, makespan))
     return {size: float(np.mean(own)) for size, own in ratios.items()}
-
-
-def forecast_all(
-    classes: Classes, instances: Sequence[Instance], effort: str, *how: Any
-) -> list[Forecast]:
-    thresholds = {size: float(known.threshold) for size, known in classes.items()}
-    found = examine_all(instances, effort, thresholds, *how)
-    return [forecast(classes, evidence) for evidence in found]
 
 
 def fit_classes(found: Sequence[Evidence], makespans: np.ndarray) -> dict[str, SizeClass]:

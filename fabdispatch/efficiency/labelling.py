@@ -92,9 +92,14 @@ class Labelling:
         return {"out": str(self.out), "solved": self.solved, "classes": self.classes()}
 
     def __str__(self) -> str:
-        lines = [f"Solved {self.solved:,}. {self.out} holds:", tabulate(self.classes(), "keys")]
+        lines = [
+            f"Worked on {self.solved:,} instances. {self.out} holds:",
+            tabulate(self.classes(), "keys"),
+        ]
         if not all(label.optimal for label in self.labels):
-            lines.append("The rest keep both bounds. Run again with more --seconds to narrow them.")
+            lines.append("The rest keep both bounds; repeat the command with more --seconds.")
+        if not self.solved:
+            lines.append("It had all these already. For further random ones, raise --count.")
         return "\n".join(lines)
 
 
@@ -130,6 +135,7 @@ def label(
         raise InputError(f"{out} would hold more than the limit of {MAX_LABELS:,} labels")
     due = {label.instance: known.get(label.instance, label) for label in wanted}.values()
     tasks = [(label, seconds) for label in due if not label.optimal and label.seconds < seconds]
+    tried: set[Label] = set()
     try:
         with journal.open("a", encoding="utf-8", newline="", buffering=1) as file:
             writer = label_writer(file)
@@ -142,7 +148,6 @@ def label(
                     known[solved.instance] = solved
 
             work("label", solve_label, tasks)
-            tried: set[Label] = set()
             # Shorter schedules move the mean, and may put other labels in doubt.
             while settle and (doubtful := _in_doubt(list(known.values()), tried)):
                 tried.update(label for label, _ in doubtful)
@@ -152,7 +157,9 @@ def label(
         if labels:
             write_labels(labels, out)
         journal.unlink(missing_ok=True)
-    return Labelling(labels, len(tasks), out)
+    return Labelling(
+        labels, len({task[0].instance for task in tasks} | {x.instance for x in tried}), out
+    )
 
 
 def _unsolved(instance: Instance, recipe: tuple[str, int] | None = None) -> Label:

@@ -93,7 +93,10 @@ def write_labels(labels: Iterable[Label], path: PathLike) -> None:
 def read_labels(path: PathLike | None = None, strict: bool = False) -> list[Label]:
     """The labels in a file; by default, those shipped. `strict` refuses columns of other names."""
     path = SHIPPED if path is None else Path(path)
-    table = read_table(path, ("format",), None)
+    try:
+        table = read_table(path, ("format",), None)
+    except InputError as error:
+        raise InputError(f"{error}. Expected a file from `fabdispatch efficiency label`") from None
     for row in table:
         if (version := row.whole("format")) > FORMAT:
             fault = f"these labels have format {version}, and this release reads up to {FORMAT}"
@@ -102,7 +105,16 @@ def read_labels(path: PathLike | None = None, strict: bool = False) -> list[Labe
         raise InputError(f"{path}: more than the limit of {MAX_LABELS:,} labels")
     if strict:
         table = read_table(path, _REQUIRED, _RECIPE + _OWN)
-    return [_label_of(row) for row in table]
+    merged: dict[Instance, Label] = {}
+    for row in table:  # Files pasted together may repeat an instance, which must count once.
+        new = _label_of(row)
+        old = merged.get(new.instance, new)
+        lower, upper = max(old.lower, new.lower), min(old.upper, new.upper)
+        if lower > upper:
+            raise row.error("lower", "an earlier row gives this instance other bounds; remove one")
+        seconds = max(old.seconds, new.seconds)
+        merged[new.instance] = Label(old.instance, lower, upper, seconds, old.recipe)
+    return list(merged.values())
 
 
 def _label_of(row: Row) -> Label:

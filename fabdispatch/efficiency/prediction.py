@@ -8,8 +8,9 @@ from tabulate import tabulate
 
 from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.sources import Sources, gather
+from fabdispatch.efficiency.evidence import examine_all
 from fabdispatch.efficiency.features import FEATURE_NAMES, c_prime, features_and_schedule
-from fabdispatch.efficiency.forecast import Forecast, forecast_all
+from fabdispatch.efficiency.forecast import Classes, Forecast, forecast
 from fabdispatch.efficiency.storage import load_classes
 from fabdispatch.files import PathLike
 from fabdispatch.parallel import Workers
@@ -51,6 +52,10 @@ class Prediction:
         return getattr(self.forecast, name)
 
     @property
+    def c_prime(self) -> float | None:
+        return None if self.makespan is None else c_prime(self.instance, self.makespan)
+
+    @property
     def limits(self) -> list[dict[str, Any]]:
         """The longest job and the most loaded machine, the one with more work first."""
         shop = self.instance
@@ -65,13 +70,12 @@ class Prediction:
         return sorted(found, key=lambda limit: limit["work"], reverse=True)
 
     def to_json(self) -> dict[str, Any]:
-        ratio = None if self.makespan is None else c_prime(self.instance, self.makespan)
         facts = {"name": self.instance.name, **self.forecast._asdict()}
-        return facts | {"c_prime": ratio, "limits": self.limits}
+        return facts | {"c_prime": self.c_prime, "limits": self.limits}
 
     def cells(self) -> list[Any]:
         first, (lower, upper) = self.limits[0], self.bounds
-        share = f"{first['work'] / upper:.0%}" if upper else "all"
+        share = f"{first['work'] / max(upper, 1):.0%}"
         return [
             self.instance.name,
             {True: "yes", False: "no", None: None}[self.efficient],
@@ -114,7 +118,10 @@ def predict(
     progress: bool = False,
 ) -> Predictions:
     """Forecast the optimal schedule of each instance, by the shipped model unless one is given."""
-    classes, loaded = load_classes(model, effort), gather(instances)
-    return Predictions(
-        map(Prediction, loaded, forecast_all(classes, loaded, effort, workers, progress))
-    )
+    return predictions(load_classes(model, effort), gather(instances), effort, workers, progress)
+
+
+def predictions(classes: Classes, shops: list[Instance], effort: str, *how: Any) -> Predictions:
+    thresholds = {size: float(known.threshold) for size, known in classes.items()}
+    found = zip(shops, examine_all(shops, effort, thresholds, *how), strict=True)
+    return Predictions(Prediction(shop, forecast(classes, evidence)) for shop, evidence in found)

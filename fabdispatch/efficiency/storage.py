@@ -45,7 +45,8 @@ def _read(path: Path, effort: str) -> Classes:
     header, arrays = read_arrays(path, _KIND, FORMAT)
     try:
         if check_effort(effort) not in header["sizes"]:
-            raise InputError(f"{path} holds only the effort {', '.join(header['sizes'])}")
+            held = ", ".join(header["sizes"])
+            raise InputError(f"{path} holds only the effort {held}; ask for that, not {effort}")
         classes = {
             size: SizeClass(*(arrays[f"{effort}.{size}.{name}"] for name in SizeClass._fields))
             for size in header["sizes"][effort]

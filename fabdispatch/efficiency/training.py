@@ -13,7 +13,7 @@ from fabdispatch.efficiency.labels import Label, by_size, read_labels
 from fabdispatch.efficiency.size_class import MIN_LABELS, SizeClass
 from fabdispatch.efficiency.storage import save_classes
 from fabdispatch.errors import InputError
-from fabdispatch.files import PathLike, prepare_output
+from fabdispatch.files import PathLike, prepare_model_output
 from fabdispatch.parallel import Workers
 
 _FOLDS = 5
@@ -85,7 +85,7 @@ def train(
 
     Where an optimum is unproven, the best makespan known stands in for it.
     """
-    prepare_output(out, labels)
+    prepare_model_output(out, labels)
     sizes = by_size(read_labels(labels))
     too_few = {size: len(sizes.pop(size)) for size in list(sizes) if len(sizes[size]) < MIN_LABELS}
     if not sizes:
@@ -96,6 +96,12 @@ def train(
     classes, scores = {}, []
     for effort in EFFORTS:
         found = examine_all(instances, effort, thresholds, workers, progress)
+        for label, evidence in zip(kept, found, strict=True):
+            if evidence.lower > label.upper or evidence.upper < label.lower:
+                raise InputError(
+                    f"{labels}: {label.instance.name} is labelled {label.lower} to {label.upper}, "
+                    f"but its optimum is from {evidence.lower} to {evidence.upper}; remove the row"
+                )
         classes[effort], first = fit_classes(found, makespans), 0
         for size, own in sizes.items():
             part = slice(first, first := first + len(own))

@@ -30,7 +30,7 @@ from fabdispatch.envs.fab.layout import Layout
 from fabdispatch.envs.jobshop.shops import SCHEMAS, features_for
 from fabdispatch.errors import InputError, require_within, unknown
 from fabdispatch.evaluation.seeds import MAX_SEED
-from fabdispatch.files import PathLike, prepare_output
+from fabdispatch.files import PathLike, prepare_model_output
 from fabdispatch.parallel import Workers, worker_count
 
 MAX_OPERATIONS = 4000  # Of a training instance. An update holds the decisions of 64 episodes.
@@ -76,8 +76,8 @@ def finetune(
     first = _as_model(policy, model, "context", recorder, None, problem, progress)
     first.bind(layout.schemas["full"])
     budget.start_clock()
-    trainer = _FAB_METHODS[method](problem, first)
-    return Course(problem, first, method, trainer, budget, path).follow(tensorboard, progress)
+    course = Course(problem, first, method, _FAB_METHODS[method](problem, first), budget, path)
+    return course.follow(_imitated(start, policy), tensorboard, progress)
 
 
 def finetune_jobshop(
@@ -120,10 +120,14 @@ def finetune_jobshop(
     first = _as_model(solver.policy, model, "pooled", recorder, 2, problem, progress)
     first.bind(SCHEMAS[features_for(first)])
     if not first.candidates:  # Learned from a user's table; `solve` gives it these too.
-        first.about["log"] = first.about.get("log", {}) | {"candidates": solver.candidates}
+        first.candidates = solver.candidates
     budget.start_clock()
-    trainer = _JOBSHOP_METHODS[method](problem, first)
-    return Course(problem, first, method, trainer, budget, path).follow(tensorboard, progress)
+    course = Course(problem, first, method, _JOBSHOP_METHODS[method](problem, first), budget, path)
+    return course.follow(_imitated(start, solver.policy), tensorboard, progress)
+
+
+def _imitated(start: PolicySource, policy: Any) -> str | None:
+    return None if isinstance(policy, Model) else label_of(start)
 
 
 def _check(
@@ -135,14 +139,14 @@ def _check(
     *inputs: object,
 ) -> Path | None:
     if method not in methods:
-        raise InputError(unknown("method", method, methods))
+        raise InputError(unknown(f"method for a lower {problem.objective}", method, methods))
     if model not in (None, *NETWORKS):
         raise InputError(unknown("model", model, NETWORKS))
     require_within("replications", problem.replications, 2, 100_000)
     require_within("shards", problem.shards, 1, 1024)
     require_within("seed", problem.seed, 0, MAX_SEED)
     worker_count(problem.workers)
-    return None if out is None else prepare_output(out, *inputs)
+    return None if out is None else prepare_model_output(out, *inputs)
 
 
 def _as_model(

@@ -14,6 +14,7 @@ class Finetuning:
 
     model: Model
     improved: bool
+    imitated: str | None  # The policy that the start was made from, if it was no model.
     objective: str
     before: float
     after: float
@@ -39,6 +40,11 @@ class Finetuning:
             f"Fine-tuned by {self.method} for {self.episodes:,} episodes, in {self.minutes:.1f} "
             "minutes."
         ]
+        if self.imitated:
+            lines.append(
+                f"The starting model was an imitation of {self.imitated}, and may fall short of "
+                f"it. To compare with {self.imitated} itself, use `evaluate`."
+            )
         seeds = f"on {self.replications} seeds that played no part in it"
         if not self.improved:
             kept = f", and {self.out} is a copy of it" if self.out else ""

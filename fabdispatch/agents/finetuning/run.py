@@ -1,6 +1,8 @@
 """Train in rounds, keep the best model on the validation seeds, and report on others."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -33,6 +35,16 @@ def _difference(runs: list[Run], baseline: list[Run]) -> Estimate:
     return paired([run["cost"] for run in runs], [run["cost"] for run in baseline])
 
 
+@contextmanager
+def _resumable(checkpoint: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt as error:
+        if checkpoint and checkpoint.exists():
+            error.add_note(f"Run the same command again to resume from {checkpoint}.")
+        raise
+
+
 @dataclass
 class Course:
     problem: Problem
@@ -51,17 +63,20 @@ class Course:
             **{name: getattr(problem, name) for name in ("replications", "shards", "seed")},
         }
 
-    def follow(self, tensorboard: PathLike | None, progress: bool) -> Finetuning:
+    def follow(
+        self, imitated: str | None, tensorboard: PathLike | None, progress: bool
+    ) -> Finetuning:
         checkpoint = self.out and self.out.with_name(f"{self.out.name}.checkpoint")
         settings = self.settings() | {"starting model": fingerprint(self.start)}
         logger = configure(str(tensorboard), ["tensorboard"]) if tensorboard else Logger(None, [])
         with (
             one_thread(),
+            _resumable(checkpoint),
             tqdm(total=1.0, desc="finetune", bar_format=_BAR, disable=not progress) as bar,
         ):
             if checkpoint and checkpoint.exists():
                 standing = resume(checkpoint, settings, self.method, self.budget)
-                bar.set_description(f"finetune, resumed from {checkpoint.name}")
+                bar.set_description_str(f"finetune, resumed from {checkpoint.name}")
             else:
                 standing = self._begin(logger)
             while standing.round < standing.rounds:
@@ -72,7 +87,7 @@ class Course:
                     if checkpoint:
                         save_checkpoint(checkpoint, settings, standing, self.method, self.budget)
             logger.close()
-            result = self._report(standing)
+            result = self._report(standing, imitated)
         if self.out and checkpoint:
             result.model.save(self.out)
             checkpoint.unlink(missing_ok=True)
@@ -120,7 +135,7 @@ class Course:
         logger.record(f"validation/{self.problem.objective}", _cost(runs))
         logger.dump(episodes)
 
-    def _report(self, standing: Standing) -> Finetuning:
+    def _report(self, standing: Standing, imitated: str | None) -> Finetuning:
         problem, model = self.problem, standing.best
         before = problem.runs(self.start, "report")
         after = problem.runs(model, "report") if model else before
@@ -131,6 +146,7 @@ class Course:
         return Finetuning(
             model=model or self.start,
             improved=model is not None,
+            imitated=imitated,
             objective=problem.objective,
             before=_cost(before),
             after=_cost(after),

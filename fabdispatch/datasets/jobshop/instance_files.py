@@ -17,6 +17,7 @@ from fabdispatch.errors import InputError
 from fabdispatch.files import PathLike, read_text, replacing
 
 JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[{\[\]])')
+LABELS_HEADER = re.compile(r"(?=.*\bformat\b)(?=.*\bchecksum\b)(?=.*\bupper\b)")
 JSON_REMARK = re.compile(r"^[ \t]*(//|#|```).*", re.MULTILINE)
 
 
@@ -32,6 +33,8 @@ def read_instances(path: Path) -> list[Instance]:
         return read_json(path, bare)
     # An accent can be stored in two ways, and names must match whichever was used.
     lines = unicodedata.normalize("NFC", text).split("\n")
+    if any(LABELS_HEADER.match(line[:1000].casefold()) for line in lines[:100]):
+        raise InputError(f"{path} holds efficiency labels, not a job shop")
     layout = find_layout(lines)
     if layout and not layout.missing:
         return [read_planner_table(path, lines, layout)]

@@ -1,6 +1,7 @@
 """`JobShopDispatch-v0`: the job-shop engine behind Gymnasium's interface."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,7 +42,7 @@ class JobShopDispatchEnv(DispatchEnv):
         own = features if callable(features) else None
         self._feature_set = check_features("basic" if own or features is None else str(features))
         self._supply = Supply(instance, jobs, machines, generator)
-        schema = SCHEMAS[self._feature_set]
+        schema = replace(SCHEMAS[self._feature_set], candidate_set=candidates)
         super().__init__(schema, self._supply.jobs, own, observation, strict, render_mode)
         self.candidates = check_candidates(candidates)
         self._reward = reward

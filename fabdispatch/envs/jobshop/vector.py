@@ -1,6 +1,7 @@
 """Many episodes of `JobShopDispatch-v0`, stepped in compiled code: what `gym.make_vec` makes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import gymnasium as gym
@@ -99,7 +100,8 @@ class JobShopVectorEnv(VectorEnv):
         check_render_mode(render_mode)
         self._supply = supply = Supply(instance, jobs, machines, generator)
         self.shops = Shops(num_envs, supply.operations, supply.machines, candidates, features)
-        self.num_envs, self.schema, self.render_mode = num_envs, self.shops.schema, render_mode
+        self.num_envs, self.render_mode = num_envs, render_mode
+        self.schema = replace(self.shops.schema, candidate_set=candidates)
         self.single_observation_space = observation_space(self.schema, supply.jobs)
         self.single_action_space = gym.spaces.Discrete(supply.jobs)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
