@@ -94,13 +94,13 @@ def speed(sizes):
     for work in (*works.values(), tuned):
         work(tests["10x10"][0])  # Keeps compiling and importing out of the timings.
     rows = []
-    for size, count in (("10x10", 300), ("15x15", 12)):
+    for size, count in (("10x10", 200), ("15x15", 8)):
         proof = milliseconds(tuned, tests[size][:count])
         rows.append([size, "tuned CP-SAT", proof, 1])
         for name, work in works.items():
             own = milliseconds(work, tests[size][: max(count, 100)])
             rows.append([size, name, own, proof / own])
-    default, ours = (milliseconds(work, tests["10x10"][:60]) for work in (untuned, labelled))
+    default, ours = (milliseconds(work, tests["10x10"][:40]) for work in (untuned, labelled))
     rows += [["10x10", "default CP-SAT", default, 1], ["10x10", "labelling", ours, default / ours]]
     for size in ((50, 20), (500, 20)):
         shops = [fabdispatch.generate("uniform", *size, seed) for seed in range(3)]

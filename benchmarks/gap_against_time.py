@@ -1,6 +1,6 @@
 """What each way of scheduling Taillard's instances gives for its time. Redraws the docs' plot.
 
-python benchmarks/gap_against_time.py          # the first two instances of each size
+python benchmarks/gap_against_time.py          # the first instance of each size
 python benchmarks/gap_against_time.py --all    # all 80
 """
 
@@ -68,7 +68,7 @@ def draw(results, count, figure):
 def main():
     torch.set_num_threads(1)
     suite = fabdispatch.load_suite("taillard")
-    instances = [one for k, one in enumerate(suite) if k % 10 < 2 or "--all" in sys.argv]
+    instances = [one for k, one in enumerate(suite) if k % 10 == 0 or "--all" in sys.argv]
     results = {
         family: {label: measure(solver, instances) for label, solver in solvers.items()}
         for family, solvers in contenders().items()

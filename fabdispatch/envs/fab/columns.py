@@ -60,4 +60,5 @@ def schema_of(features: str, categories: Mapping[str, Sequence[str]]) -> Schema:
             for name, unit in units.items()
         )[:width]
 
-    return Schema(*map(columns, (STATUS, CANDIDATES), WIDTHS[features]))
+    status, candidates = map(columns, (STATUS, CANDIDATES), WIDTHS[features])
+    return Schema(status, candidates)
