@@ -61,6 +61,7 @@ def draw(results, count, figure):
             axes.annotate(label, point, textcoords="offset points", fontsize=8, **place)
     axes.set(xscale="log", ylim=(0, None), ylabel="mean gap to the best known makespan, %")
     axes.set_xlabel(f"CPU seconds for an instance, mean of {count} of Taillard's")
+    axes.xaxis.set_major_formatter("{x:g}")
     axes.margins(x=0.1)
     axes.legend()
 
