@@ -49,7 +49,7 @@ def held_out(labels):
 
 
 def public(data):
-    suite = fabdispatch.load_suite(data / "jobshop")
+    suite = fabdispatch.load_suite(data / "jobshop/instances")
     sets = {
         "ta01 to ta10": fabdispatch.load_suite("taillard")[:10],
         "la01 to la40": [shop for shop in suite if shop.name.startswith("la")],
@@ -100,6 +100,7 @@ def speed(sizes):
         for name, work in works.items():
             own = milliseconds(work, tests[size][: max(count, 100)])
             rows.append([size, name, own, proof / own])
+            print(*rows[-1], file=sys.stderr, flush=True)
     default, ours = (milliseconds(work, tests["10x10"][:40]) for work in (untuned, labelled))
     rows += [["10x10", "default CP-SAT", default, 1], ["10x10", "labelling", ours, default / ours]]
     for size in ((50, 20), (500, 20)):
