@@ -4,7 +4,7 @@ import gymnasium
 
 from fabdispatch.lazy import on_first_use
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 gymnasium.register("FabDispatch-v0", entry_point="fabdispatch.envs.fab.env:FabDispatchEnv")
 gymnasium.register(

@@ -22,7 +22,10 @@ from fabdispatch.parallel import Workers
 
 
 def solve(instance: Instance | PathLike, policy: PolicySource = "tabu", **options: Any) -> Schedule:
-    """Schedule one instance. Options: `candidates`, `samples`, `seconds`, `moves`, `seed`."""
+    """Schedule one instance.
+
+    Options: `candidates`, `samples`, `independent`, `seconds`, `moves` and `seed`.
+    """
     return Solver.of(policy, **options)(load_instance(instance))
 
 
@@ -85,6 +88,7 @@ def evaluate_jobshop(
     replications: int | None = None,
     candidates: str | None = None,
     samples: int = 1,
+    independent: bool = False,
     seconds: float | None = None,
     moves: int | None = None,
     seed: int | None = None,
@@ -97,7 +101,7 @@ def evaluate_jobshop(
     A size such as "15x15" stands for `replications` random instances, by default on the test seeds.
     """
     named = labelled(policies)
-    options = candidates, samples, seconds, moves, seed or 0
+    options = candidates, samples, seconds, moves, seed or 0, independent
     solvers = {name: Solver.of(source, *options) for name, source in named.items()}
     if (
         isinstance(jobshop, str)
@@ -117,6 +121,7 @@ def evaluate_jobshop(
     suite = str(jobshop) if isinstance(jobshop, str | Path) else "instances"
     given = {
         "samples": samples if samples > 1 else None,
+        "independent": independent or None,
         "seconds": seconds,
         "moves": moves,
         "seed": seed,

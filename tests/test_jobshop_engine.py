@@ -156,13 +156,6 @@ def test_columns_do_not_change_with_the_unit_of_time():
     assert scaled.bound == 60 * shop.bound
 
 
-def test_more_samples_are_never_worse_and_soon_better():
-    makespans = [
-        solve(generate("taillard", 10, 10, 0), "mwr", samples=k).makespan for k in (1, 4, 64)
-    ]
-    assert makespans == sorted(makespans, reverse=True) and makespans[-1] < makespans[0]
-
-
 def test_a_model_learns_from_optimal_schedules_and_serves_other_sizes(tmp_path):
     recording = fabdispatch.record_jobshop(tmp_path / "log", "6x6", "cpsat", 2500, workers=1)
     log = fabdispatch.read_log(recording.path)

@@ -7,13 +7,8 @@ from typing import Any, Self
 from fabdispatch.agents.policy_sources import PRETRAINED, PolicySource, load_own_policy, pretrained
 from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.schedule import Schedule
-from fabdispatch.envs.jobshop.dispatch import (
-    MAX_SAMPLES,
-    dispatch,
-    dispatch_in_lockstep,
-    sample_key,
-    usual_candidates,
-)
+from fabdispatch.envs.jobshop.dispatch import in_lockstep, one_by_one, sample_key, usual_candidates
+from fabdispatch.envs.jobshop.sampling import MAX_SAMPLES, best_of
 from fabdispatch.envs.jobshop.shops import check_candidates
 from fabdispatch.errors import require_within
 from fabdispatch.evaluation.seeds import MAX_SEED
@@ -32,6 +27,7 @@ class Solver:
     seconds: float | None
     moves: int | None
     seed: int
+    independent: bool
 
     @classmethod
     def of(
@@ -42,6 +38,7 @@ class Solver:
         seconds: float | None = None,
         moves: int | None = None,
         seed: int = 0,
+        independent: bool = False,
     ) -> Self:
         require_within("samples", samples, 1, MAX_SAMPLES)
         require_within("seed", seed, 0, MAX_SEED)
@@ -52,19 +49,19 @@ class Solver:
             source = pretrained("jobshop") if name == PRETRAINED else source
             policy = named.get(name) or load_own_policy(source, [*named, PRETRAINED])
         candidates = candidates or getattr(policy, "candidates", None) or usual_candidates(policy)
-        return cls(policy, check_candidates(candidates), int(samples), seconds, moves, int(seed))
+        options = int(samples), seconds, moves, int(seed), independent
+        return cls(policy, check_candidates(candidates), *options)
 
     @property
     def searches(self) -> bool:
         return isinstance(self.policy, str)
 
     def __call__(self, instance: Instance) -> Schedule:
-        options = self.candidates, self.samples, self.seed
         if self.searches:
             return self._search(instance)
-        if hasattr(self.policy, "logits"):
-            return dispatch_in_lockstep(instance, self.policy, *options)
-        return dispatch(instance, self.policy, *options)
+        draw = in_lockstep if hasattr(self.policy, "logits") else one_by_one
+        sampler = partial(draw, self.policy, self.candidates, self.seed)
+        return best_of(instance, sampler, self.samples, self.independent)
 
     def _search(self, instance: Instance) -> Schedule:
         from fabdispatch.agents.cpsat import cpsat

@@ -63,6 +63,7 @@ def record(**arguments: Any) -> None:
 @options.generator
 @options.candidates
 @options.samples
+@options.independent
 @options.seconds
 @options.moves
 @click.option("--report", metavar="HTML", help="Also write a page with plots.")

@@ -12,6 +12,7 @@ from fabdispatch.cli import options
 @click.option("--policy", default="tabu", help=options.JOBSHOP_POLICIES)
 @options.candidates
 @options.samples
+@options.independent
 @options.seconds
 @options.moves
 @click.option("--out", metavar="CSV", help="Write the schedules, a row for each operation.")

@@ -50,6 +50,9 @@ candidates = click.option(
 samples = click.option(
     "--samples", default=1, help="Job shops: take the best of this many schedules."
 )
+independent = click.option(
+    "--independent", is_flag=True, help="Job shops: draw every sample afresh, as papers do."
+)
 seconds = click.option("--seconds", type=float, help="Job shops: cpsat's limit for each instance.")
 moves = click.option("--moves", type=int, help="Job shops: tabu's budget.  [default: by size]")
 generator = click.option(

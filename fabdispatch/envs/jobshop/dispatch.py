@@ -1,6 +1,7 @@
-"""Schedule an instance by a policy: once greedily, or the best of several samples."""
+"""Schedule an instance by a policy, greedily or with noise."""
 
 import math
+from collections.abc import Callable, Iterator
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,8 +13,8 @@ from fabdispatch.datasets.jobshop.schedule import Schedule
 from fabdispatch.decision import Policy, Schema, scores_of
 from fabdispatch.envs.jobshop import engine
 from fabdispatch.envs.jobshop.columns import describe
+from fabdispatch.envs.jobshop.guide import follow, kept_operations
 from fabdispatch.envs.jobshop.shops import Shop, Shops, features_for
-from fabdispatch.errors import require_within
 from fabdispatch.rules import JOBSHOP_RULES
 
 
@@ -24,7 +25,8 @@ class Network(Protocol):
         """The log-probabilities of the rows of many decisions, up to a constant for each."""
 
 
-MAX_SAMPLES = 100_000
+Guide = np.ndarray | None  # Start times, whose beginning a sample keeps.
+Sampler = Callable[[Instance, range, Guide], Iterator[Schedule]]  # Sample 0 is greedy.
 _LOCKSTEP = 256_000  # Operations in memory at once.
 # A rule's scores have no scale, so a sample's noise is this share of their range in the choice.
 _NOISE = 0.2
@@ -78,7 +80,7 @@ def _follow_rule(
     rule: int,
     noise: float,
     key: int,
-) -> int:
+) -> None:
     shop = shops[0]
     while shop.size:
         draw = uniform(key, shop.done)
@@ -87,7 +89,6 @@ def _follow_rule(
         engine.start(
             operations, machines, queue, shop, _pick(scores, shop.size, noise, True, key, shop.done)
         )
-    return shop.bound
 
 
 @compiled
@@ -110,48 +111,47 @@ def usual_candidates(policy: Policy) -> str:
     return "non-delay" if any(policy is rule for rule in _RULES) else "active"
 
 
-def dispatch(
-    instance: Instance,
-    policy: Policy,
-    candidates: str | None = None,
-    samples: int = 1,
-    seed: int = 0,
-) -> Schedule:
-    """The best of `samples` schedules. The first is greedy, so more are never worse."""
-    require_within("samples", samples, 1, MAX_SAMPLES)
-    candidates = candidates or usual_candidates(policy)
+def dispatch(instance: Instance, policy: Policy) -> Schedule:
+    """The policy's greedy schedule."""
+    return next(one_by_one(policy, usual_candidates(policy), 0, instance, range(1), None))
+
+
+def one_by_one(
+    policy: Policy, candidates: str, seed: int, instance: Instance, numbers: range, guide: Guide
+) -> Iterator[Schedule]:
+    """With the first three arguments given, a `Sampler`. A score is disturbed by its range."""
     rule = next((number for number, rule in enumerate(_RULES) if rule is policy), None)
     scores, features = np.empty(instance.job_count), features_for(policy)
-
-    def sample(number: int) -> Shop:
+    for number in numbers:
         noise, key = (_NOISE, sample_key(seed, number)) if number else (0.0, seed)
         shop = Shop(instance, candidates, key, features)
+        if guide is not None:
+            follow(*shop.arrays, 0, guide, kept_operations(key, len(guide)))
+            shop.refresh()
         if rule is not None:
-            shop.size, shop.bound = 0, _follow_rule(*shop.arrays, scores, rule, noise, key)
-        while shop.size:
-            scores[: shop.size] = scores_of(policy, shop.decision())
-            shop.start(_pick(scores, shop.size, noise, True, key, shop.done))
-        return shop
+            _follow_rule(*shop.arrays, scores, rule, noise, key)
+        else:
+            while shop.size:
+                scores[: shop.size] = scores_of(policy, shop.decision())
+                shop.start(_pick(scores, shop.size, noise, True, key, shop.done))
+        yield shop.schedule()
 
-    return min(map(sample, range(samples)), key=lambda shop: shop.bound).schedule()
 
-
-def dispatch_in_lockstep(
-    instance: Instance, network: Network, candidates: str, samples: int = 1, seed: int = 0
-) -> Schedule:
-    """As `dispatch`, for a network: samples go through it together, by its own probabilities."""
-    require_within("samples", samples, 1, MAX_SAMPLES)
+def in_lockstep(
+    network: Network, candidates: str, seed: int, instance: Instance, numbers: range, guide: Guide
+) -> Iterator[Schedule]:
+    """As `one_by_one`, for a network: samples go through it together, by its own probabilities."""
     operations = len(instance.machines)
     at_once, features = max(_LOCKSTEP // operations, 1), features_for(network)
-
-    def best_from(first: int) -> Schedule:
-        count = min(at_once, samples - first)
+    for first in numbers[::at_once]:
+        count = min(at_once, numbers.stop - first)
         shops = Shops(count, operations, instance.machine_count, candidates, features)
         for k in range(count):
             shops.load(k, instance)
+            if guide is not None:
+                kept = kept_operations(sample_key(seed, first + k), operations)
+                follow(*shops.arrays, k, guide, kept)
         while (decisions := shops.decisions()) is not None:
             scores = network.logits(shops.schema, *decisions[1:]).astype(float)
             shops.start_all(_pick_each(scores, shops.state, seed, first))
-        return shops.schedule(int(shops.state["bound"].argmin()))
-
-    return min(map(best_from, range(0, samples, at_once)), key=lambda schedule: schedule.makespan)
+        yield from map(shops.schedule, range(count))

@@ -13,7 +13,7 @@ from fabdispatch.compiling import in_place
 
 CANDIDATE_SETS = ("active", "non-delay", "all")
 ACTIVE, NON_DELAY, ALL = range(3)
-_NEVER = 2**62
+NEVER = 2**62
 
 
 def _record(integers: str, floats: str = "") -> np.dtype:
@@ -109,7 +109,7 @@ def _schedule(operations: Any, machines: Any, queue: Any, shop: Any, row: int) -
     end = lane.first + lane.count
     for later in range(place, end):
         queue[later] = queue[later + 1]
-    key = _NEVER
+    key = NEVER
     for waiting in range(lane.first, end):
         if queue[waiting].ready >= key:  # Those behind it are no sooner.
             break
@@ -130,7 +130,7 @@ def _settle(operations: Any, machines: Any, queue: Any, shop: Any) -> None:
     while shop.size == 1:
         _schedule(operations, machines, queue, shop, 0)
         _find_candidates(machines, queue, shop)
-    shop.now = _NEVER
+    shop.now = NEVER
     for row in range(shop.size if shop.mode == ALL else min(shop.size, 1)):
         entry = queue[place_of(machines, shop, row)]
         free = machines[operations[entry.operation].machine].free
@@ -160,7 +160,7 @@ def load(
     for index in own:
         machine = machines[index]
         machine.free = machine.load = machine.queued = machine.count = 0
-        machine.key = _NEVER
+        machine.key = NEVER
     for k in range(len(needs)):
         machines[shop.first_machine + needs[k]].load += durations[k]
         machines[shop.first_machine + needs[k]].count += 1

@@ -189,6 +189,10 @@ class Shop(Shops):
         super().__init__(1, len(instance.machines), instance.machine_count, candidates, features)
         self.seed = seed  # Of the decisions' `draw`.
         self.load(0, instance)
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Catch up with what compiled code has done to the arrays."""
         state = self.state[0]
         self.size, self.bound, self.done = (
             int(state["size"]),

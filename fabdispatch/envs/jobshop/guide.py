@@ -1,0 +1,39 @@
+"""Lead a job shop along a known schedule, some or all of the way."""
+
+from typing import Any
+
+from fabdispatch.chance import uniform
+from fabdispatch.compiling import in_place
+from fabdispatch.envs.jobshop import engine
+
+_MOST_KEPT = 0.9  # Little can change in a shorter remainder.
+
+
+@in_place
+def follow(
+    operations: Any, machines: Any, queue: Any, shops: Any, k: int, times: Any, count: int
+) -> None:
+    """Schedule shop `k` until `count` operations are done, in the order of these start times.
+
+    Unless the candidates are the non-delay ones, none then starts later than its time.
+    """
+    shop = shops[k]
+    while shop.size and shop.done < count:
+        first, start, soonest, finish = 0, engine.NEVER, 0, engine.NEVER
+        for row in range(shop.size):
+            entry = queue[engine.place_of(machines, shop, row)]
+            planned = times[entry.operation - k * len(times)]
+            free = machines[operations[entry.operation].machine].free
+            if planned < start:
+                first, start = row, planned
+            end = max(free, entry.ready) + entry.duration
+            if end < finish:
+                soonest, finish = row, end
+        # What fits in before the next planned start holds nothing up.
+        engine.start(operations, machines, queue, shop, first if start < finish else soonest)
+
+
+@in_place
+def kept_operations(key: int, operations: int) -> int:
+    """How much of a schedule the sample with this key keeps."""
+    return int(uniform(key + 2, 0) * _MOST_KEPT * operations)
