@@ -7,6 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+# Keeps rounding errors in a column of equal values from passing for differences.
+LEAST_VARIANCE = 1e-6
+
 
 class Queues(Protocol):
     def pool(self, rows: Tensor) -> Tensor:
@@ -170,25 +173,13 @@ class Adjusted(nn.Module):
         table[-1, 0] = 1
         self.table = nn.Parameter(table)
 
-    def forward(
-        self,
-        features: Tensor,
-        slots: Tensor,
-        queues: Queues,
-        variants: tuple[Tensor, Tensor] | None = None,
-    ) -> Tensor:
-        """`variants` are tables to use instead, and for each row the number of its own."""
+    def forward(self, features: Tensor, slots: Tensor, queues: Queues) -> Tensor:
         terms = torch.cat(
             [self.base(features, slots, queues)[:, None], features[:, self.columns]], 1
         )
         terms = terms - queues.spread(queues.mean(terms))
-        # The floor keeps rounding errors in a column of equal values from passing for differences.
-        terms = terms * queues.spread((queues.mean(terms * terms) + 1e-6).rsqrt())
-        table: Tensor = self.table
-        slots = functional.pad(slots, (0, 1), value=len(table) - 1)
-        if variants:
-            table, slots = variants[0].flatten(0, 1), slots + len(table) * variants[1][:, None]
-        weights = _looked_up(table, slots)
+        terms = terms * queues.spread((queues.mean(terms * terms) + LEAST_VARIANCE).rsqrt())
+        weights = _looked_up(self.table, functional.pad(slots, (0, 1), value=len(self.table) - 1))
         return (terms * weights[:, :-1]).sum(1) + weights[:, -1]
 
     def matrices(self) -> list[Tensor]:

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from fabdispatch.agents import networks
 from fabdispatch.agents.inputs import Binding, gather
-from fabdispatch.agents.networks import Network, Single
+from fabdispatch.agents.networks import LEAST_VARIANCE, Adjusted, Network, Single
 from fabdispatch.agents.relative import Plan, encode, width_of
 from fabdispatch.compiling import compiled, direct
 from fabdispatch.decision import Decision
@@ -74,15 +74,33 @@ def _encode_one(
     return encode(rows, offsets, plan, width)
 
 
+@compiled
+def _adjusted(base: Any, features: Any, slots: Any, columns: Any, table: Any) -> np.ndarray:
+    """`Adjusted.forward` for one queue. As a graph, its small steps cost as much as a network."""
+    terms = np.empty((len(base), len(columns) + 2), np.float32)
+    terms[:, -1] = 1
+    for term in range(len(columns) + 1):
+        values = features[columns[term - 1]] if term else base
+        mean, scale = values.mean(), (values.var() + LEAST_VARIANCE) ** -0.5
+        for row in range(len(base)):
+            terms[row, term] = (values[row] - mean) * scale
+    scores = np.zeros(len(base), np.float32)
+    for row in range(len(base)):
+        for k in range(slots.shape[1] + 1):
+            weights = table[slots[row, k] if k < slots.shape[1] else -1]
+            for term in range(len(weights)):
+                scores[row] += terms[row, term] * weights[term]
+    return scores
+
+
 def _graph_of(module: _OneQueue, plan: Plan) -> bytes:
     """Exporting takes seconds, so each shape of network is exported once, and cached weightless."""
     import onnx
 
     weights = {name: x.numpy().tobytes() for name, x in module.state_dict().items()}
     shapes = {name: x.shape for name, x in module.state_dict().items()}
-    columns = getattr(module.network, "columns", None)
     source = inspect.getsource(networks), inspect.getsource(_OneQueue)
-    facts = module, shapes, columns, len(plan.slots), source, torch.__version__
+    facts = module, shapes, len(plan.slots), source, torch.__version__
     path = user_cache_path("fabdispatch") / f"{sha256(repr(facts).encode()).hexdigest()}.onnx"
     try:
         proto = onnx.load_model_from_string(path.read_bytes())
@@ -103,13 +121,22 @@ def _graph_of(module: _OneQueue, plan: Plan) -> bytes:
 
 
 class SingleScorer:
+    """`table` is its own copy of an `Adjusted` layer's, which evolution varies."""
+
     def __init__(self, network: Network, plan: Plan) -> None:
         self._arguments = width_of(plan), plan
+        self.table: np.ndarray | None = None
+        if isinstance(network, Adjusted):
+            self.table, self._columns = (
+                network.table.detach().numpy().copy(),
+                np.array(network.columns, np.int64),
+            )
+            network = network.base
         self._graph = _graph_of(_OneQueue(network), plan)
         self._session: Any = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"_arguments": self._arguments, "_graph": self._graph, "_session": None}
+        return vars(self) | {"_session": None, "_encode": None}
 
     def _open(self, binding: Binding, decision: Decision) -> None:
         import onnxruntime
@@ -127,4 +154,7 @@ class SingleScorer:
         features, slots = self._encode(
             decision.status, decision.candidates, binding.places, binding.codes, *self._arguments
         )
-        return self._session.run(["score"], {"features": features, "slots": slots})[0]
+        scores = self._session.run(["score"], {"features": features, "slots": slots})[0]
+        if self.table is None:
+            return scores
+        return _adjusted(scores, features, slots, self._columns, self.table)

@@ -2,8 +2,7 @@
 
 import copy
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -23,22 +22,12 @@ def replicate(episode: Episode, policies: Mapping[str, Policy], seed: int) -> li
     runs = []
     for number, (name, policy) in enumerate(policies.items(), 1):
         simulation = warm if number == len(policies) else copy.deepcopy(warm)
-        run_until = partial(simulation.run, policy=policy, control=episode.control)
-        runs.append({"policy": name, "seed": seed} | measure(episode, [simulation], run_until)[0])
+        states, marks = _minutes_by_state(simulation), [simulation.floor.totals()]
+        for day in np.linspace(episode.warmup, episode.end, WIP_POINTS + 1)[1:].tolist():
+            simulation.run(day, policy, episode.control)
+            marks.append(simulation.floor.totals())
+        runs.append({"policy": name, "seed": seed} | _figures(episode, simulation, marks, states))
     return runs
-
-
-def measure(
-    episode: Episode, simulations: Sequence[Simulation], run_until: Callable[[float], object]
-) -> list[Run]:
-    """The figures of warmed-up simulations, all of which `run_until` takes to a given day."""
-    states = [_minutes_by_state(simulation) for simulation in simulations]
-    marks = [[simulation.floor.totals()] for simulation in simulations]
-    for day in np.linspace(episode.warmup, episode.end, WIP_POINTS + 1)[1:].tolist():
-        run_until(day)
-        for simulation, own in zip(simulations, marks, strict=True):
-            own.append(simulation.floor.totals())
-    return [_figures(episode, *run) for run in zip(simulations, marks, states, strict=True)]
 
 
 def _figures(episode: Episode, simulation: Simulation, marks: list[Totals], states: Any) -> Run:

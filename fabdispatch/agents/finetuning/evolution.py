@@ -4,6 +4,7 @@ The copies share their random draws, so what sets their costs apart is mostly th
 the few in the model's `Adjusted` layer vary, since noise grows with their number.
 """
 
+import gc
 import math
 from typing import Any
 
@@ -11,17 +12,13 @@ import numpy as np
 import torch
 
 from fabdispatch.agents.finetuning.fab import Chains, FabProblem, copies, uncollected
-from fabdispatch.agents.finetuning.playing import best_rows
 from fabdispatch.agents.finetuning.prices import Prices, running_cost, tail_costs
 from fabdispatch.agents.finetuning.problem import Method, pace
-from fabdispatch.agents.fitting import one_thread
 from fabdispatch.agents.inputs import input_columns
 from fabdispatch.agents.model import Model, Parts, assemble
-from fabdispatch.agents.networks import Ragged
 from fabdispatch.datasets.times import DAY
 from fabdispatch.envs.fab.engine import Simulation
 from fabdispatch.envs.fab.episode import Episode
-from fabdispatch.envs.fab.lockstep import Fabs
 
 _PAIRS = 16  # In a shard: a variation, and its mirror image.
 # Deviations of the weights. Much smaller ones are lost in the fab's own noise.
@@ -59,26 +56,21 @@ def _compete(
     copy to go on from.
     """
     model = assemble(*parts)
-    network, spreads = model.adjust(), _spreads(model)
+    spreads = _spreads(model)
     noise = np.random.default_rng(seed).standard_normal((_PAIRS, *spreads.shape), np.float32)
     noise *= spreads
-    simulations = copies(fab or episode.begin(seed), 2 * _PAIRS)
-    fabs = Fabs(simulations, episode.control)
-    binding = model.bind(fabs.schema)
-    fabs.run_until(day * DAY)
-    with one_thread(), torch.inference_mode():
-        tables = network.table + torch.from_numpy(np.concatenate([noise, -noise]))
-        while (decisions := fabs.decisions()) is not None:
-            episodes, status, rows, offsets = decisions
-            queues = Ragged(offsets)
-            features = model.features(*binding.rows_of(status, rows, offsets))
-            scores = network(*features, queues, (tables, queues.spread(torch.from_numpy(episodes))))
-            fabs.start_all(best_rows(scores.numpy(), offsets, episodes))
-    costs = np.array(
-        [running_cost(x, prices) + tail_costs(x, prices, day * DAY) for x in simulations]
-    )
-    savings = costs[_PAIRS:] - costs[:_PAIRS]
-    return (np.tensordot(savings, noise, 1), savings), simulations[0]
+    scorer, costs = model.prepare(), []
+    tables = model.adjust().table.detach().numpy() + np.concatenate([noise, -noise])
+    fabs = copies(fab or episode.begin(seed), len(tables))
+    # One after another: a large fab runs much faster while it has the cache to itself.
+    for table in tables:
+        simulation: Any = None
+        gc.collect(0)  # Frees the last copy, which is all cycles, and looks at nothing older.
+        simulation, scorer.table = next(fabs), table
+        simulation.run(day, model, episode.control)
+        costs.append(running_cost(simulation, prices) + tail_costs(simulation, prices, day * DAY))
+    savings = np.subtract(costs[_PAIRS:], costs[:_PAIRS])
+    return (np.tensordot(savings, noise, 1), savings), simulation
 
 
 class Evolution(Method):

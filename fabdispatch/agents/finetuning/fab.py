@@ -2,7 +2,6 @@
 
 import gc
 import hashlib
-import math
 import pickle
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,19 +13,17 @@ import numpy as np
 from fabdispatch.agents.finetuning.playing import Scored, play
 from fabdispatch.agents.finetuning.prices import first_prices, next_prices
 from fabdispatch.agents.finetuning.problem import Problem
-from fabdispatch.agents.fitting import one_thread
-from fabdispatch.agents.model import Model, Parts, assemble
+from fabdispatch.agents.model import Model
 from fabdispatch.datasets.times import DAY
 from fabdispatch.decision import Policy
 from fabdispatch.envs.fab.engine import Simulation
 from fabdispatch.envs.fab.episode import Episode
 from fabdispatch.envs.fab.lockstep import Fabs
 from fabdispatch.evaluation.estimates import above_zero, paired
-from fabdispatch.evaluation.replication import Run, measure, replicate
+from fabdispatch.evaluation.replication import Run, replicate
 from fabdispatch.evaluation.statistics import harms_of
 from fabdispatch.parallel import in_order
 
-_AT_ONCE = 16
 _WINDOW_STEPS = 4000
 
 
@@ -42,24 +39,10 @@ def uncollected() -> Iterator[None]:
             gc.enable()
 
 
-@uncollected()
-def copies(original: Any, count: int) -> list[Any]:
+def copies(original: Simulation, count: int) -> Iterator[Simulation]:
     """Through pickle, in memory, which is much quicker than `deepcopy`."""
     frozen = pickle.dumps(original)
-    return [pickle.loads(frozen) for _ in range(count)]
-
-
-@uncollected()
-def _runs(parts: Parts, episode: Episode, seeds: list[int]) -> list[Run]:
-    model, simulations = assemble(*parts), [episode.begin(seed) for seed in seeds]
-    fabs = Fabs(simulations, episode.control)
-
-    def run_until(day: float) -> None:
-        fabs.run_until(day * DAY)
-        play(fabs, model)
-
-    with one_thread():
-        return measure(episode, simulations, run_until)
+    return (pickle.loads(frozen) for _ in range(count))
 
 
 @dataclass
@@ -81,11 +64,9 @@ class FabProblem(Problem):
             "rival": self.rival_name,
         }
 
-    def runs(self, model: Model, use: str) -> list[Run]:
-        seeds, parts = self.seeds(use), model.parts()
-        size = min(_AT_ONCE, math.ceil(len(seeds) / 2))
-        tasks = [(parts, self.episode, seeds[k : k + size]) for k in range(0, len(seeds), size)]
-        return [run for runs in in_order(_runs, tasks, self.workers) for run in runs]
+    def runs(self, model: Policy, use: str) -> list[Run]:
+        tasks = [(self.episode, {use: model}, seed) for seed in self.seeds(use)]
+        return [runs[0] for runs in in_order(replicate, tasks, self.workers)]
 
     @property
     def warm(self) -> Simulation:
@@ -105,14 +86,13 @@ class FabProblem(Problem):
 
     def scored(self, model: Model) -> Scored:
         scored: Scored = []
-        fabs = Fabs(copies(self.warm, 1), self.episode.control)
+        fabs = Fabs([*copies(self.warm, 1)], self.episode.control)
         fabs.run_until((self.episode.warmup + self.episode.days / self.windows()) * DAY)
         play(fabs, model, scored)
         return scored
 
     def standards(self, start: list[Run]) -> list[list[Run]]:
-        tasks = [(self.episode, {"rival": self.rival}, seed) for seed in self.seeds("validation")]
-        rival = [runs[0] for runs in in_order(replicate, tasks, self.workers)]
+        rival = self.runs(self.rival, "validation")
         # Nobody would run a rival that clearly costs more than the start.
         dearer = above_zero(paired([run["cost"] for run in rival], [run["cost"] for run in start]))
         return [start] if dearer else [start, rival]

@@ -82,7 +82,7 @@ def fab_rollout(
     seed: int,
 ) -> tuple[Rollout | None, Simulation]:
     """Run copies of `fab`, or of a new one, to `day`. Also returns a copy to go on from."""
-    simulations = copies(fab or episode.begin(seed), COPIES)
+    simulations = list(copies(fab or episode.begin(seed), COPIES))
     fabs = Fabs(simulations, episode.control)
     marks: list[list[tuple[float, float]]] = [[] for _ in simulations]
 
