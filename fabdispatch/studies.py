@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fabdispatch.agents.policies import load_policies
-from fabdispatch.agents.policy_sources import PolicySources
+from fabdispatch.agents.policy_sources import PolicySources, labelled
 from fabdispatch.datasets.fab_files import FabSource, load_fab
 from fabdispatch.envs.fab.episode import Episode
 from fabdispatch.envs.fab.layout import Layout
 from fabdispatch.evaluation.comparison import Comparison, compare_policies
 from fabdispatch.evaluation.seeds import TEST_SEEDS, evaluation_seeds
+from fabdispatch.evaluation.variants import Variants, listed, variants_of
 from fabdispatch.files import PathLike, prepare_output
 from fabdispatch.parallel import Workers
 
@@ -29,6 +30,8 @@ def evaluate(
     replications: int = len(TEST_SEEDS),
     empty: bool = False,
     control: Iterable[str] | None = None,
+    variants: Variants = (),
+    add_tools: Iterable[str] = (),
     seed: int | None = None,
     report: PathLike | None = None,
     workers: Workers = None,
@@ -36,14 +39,20 @@ def evaluate(
 ) -> Comparison:
     """Compare policies with the first of them, over `days` after the warm-up.
 
-    Replications use `seed`, `seed + 1` and so on; by default, the test seeds.
+    Replications use `seed`, `seed + 1` and so on; by default, the test seeds. Every policy also
+    runs in each fab of `variants`, and with one more tool in each group of `add_tools`.
     """
     seeds = evaluation_seeds(seed, replications)
-    episode = Episode.of(Layout(load_fab(fab)), days, warmup, empty, control)
-    named = load_policies(policies, episode.layout.fab)
+    first = Episode.of(Layout(load_fab(fab)), days, warmup, empty, control)
+    named, sources = labelled(policies), listed(variants)
+    contests = [(first, load_policies(named, first.layout.fab))]
+    for label, other in variants_of(first.layout.fab, sources, listed(add_tools)).items():
+        episode = Episode.of(Layout(other), days, first.warmup, empty, first.control)
+        own = {f"{name}, {label}": source for name, source in named.items()}
+        contests.append((episode, load_policies(own, other)))
     if report is not None:
-        prepare_output(report, fab, *named)
-    comparison = compare_policies(episode, named, seeds, workers, progress)
+        prepare_output(report, fab, *sources, *named.values())
+    comparison = compare_policies(contests, seeds, workers, progress)
     if report is not None:
         from fabdispatch.evaluation.report import write_report
 

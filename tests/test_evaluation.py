@@ -130,3 +130,35 @@ def test_the_report_stands_alone_and_users_names_stay_text(tmp_path):
 def test_bad_options_get_a_message(options, message):
     with pytest.raises(InputError, match=message):
         evaluate(**{"replications": 1, "warmup": 0} | options)
+
+
+def test_one_more_tool_by_hand():
+    fab = one_tool([{"lots": 3}])
+    summary = evaluate(fab, ["model", "fifo"], add_tools="mill", days=0.25, replications=2).summary
+    assert list(summary) == ["model", "fifo", "model, +1 mill", "fifo, +1 mill"]
+    # With two mills only the third lot waits, for an hour, and none is late. Its weight is 2.
+    assert summary["model, +1 mill"]["cost"]["mean"] == pytest.approx(2 / 3)
+    assert summary["fifo, +1 mill"]["versus"]["cost"]["mean"] == pytest.approx(2 / 3 - 7 / 3)
+
+
+def test_a_variant_is_paired_with_its_fab_and_measured_as_it_is_alone():
+    stream = [{"every": {"exponential": 75}}]
+    fab, quicker = (one_tool(stream, {"exponential": time}) for time in (60, 54))
+    options = {"days": 20, "replications": 6, "workers": 1}
+    both = evaluate(fab, variants=[fab, quicker | {"warmup": "9 d"}], **options).summary
+    same, better = both["model, fab"], both["model, fab (2)"]
+    assert same["versus"]["cost"] == {"mean": 0, "low": 0, "high": 0}
+    assert better["cost"] == evaluate(quicker, **options).summary["model"]["cost"]
+    assert better["versus"]["verdict"] == "gain"
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"add_tools": ["mil"]}, "did you mean 'mill'"),
+        ({"variants": one_tool([{}], name="other")}, r"must have the lot types of fab \(lot\)"),
+    ],
+)
+def test_a_variant_that_cannot_be_paired_is_refused(options, message):
+    with pytest.raises(InputError, match=message):
+        evaluate(one_tool([{}]), **options)

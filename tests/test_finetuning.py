@@ -18,14 +18,12 @@ from fabdispatch.agents.finetuning.checkpoint import fingerprint
 from fabdispatch.agents.finetuning.fab import FabProblem
 from fabdispatch.agents.finetuning.gradient import _sample
 from fabdispatch.agents.finetuning.jobshop import JobShopProblem
-from fabdispatch.agents.finetuning.playing import set_entropy
+from fabdispatch.agents.finetuning.playing import play, set_entropy
 from fabdispatch.agents.finetuning.ppo import advantages_of
 from fabdispatch.agents.finetuning.prices import first_prices, next_prices, tail_costs
 from fabdispatch.datasets.stamp import read_arrays
-from fabdispatch.envs.fab.episode import Episode
-from fabdispatch.envs.fab.layout import Layout
+from fabdispatch.envs.fab.lockstep import Fabs
 from fabdispatch.evaluation.seeds import MAX_SEED, finetuning_seeds
-from fabdispatch.rules import atcs
 
 DATA = Path(__file__).parent / "data"
 # One tool, 85% busy. Shortest first is optimal here (Smith's rule), and cuts waiting by half.
@@ -230,15 +228,15 @@ def test_the_adjusting_layer_changes_no_choice_until_trained_and_then_exports(ex
     assert np.concatenate([loaded(log[k]) for k in some]) == pytest.approx(scores, abs=0.01)
 
 
-def test_lockstep_runs_measure_what_evaluate_does(starts, monkeypatch):
-    model, episode = (
-        fabdispatch.load_model(starts / "fab"),
-        Episode.of(Layout(fabdispatch.load_fab(QUEUE)), 2),
-    )
-    problem = FabProblem(4, 1, 0, 1, episode, atcs, "atcs")
-    monkeypatch.setattr(problem, "seeds", lambda use: [0, 1, 2, 3])
-    alone = fabdispatch.evaluate(QUEUE, model, days=2, replications=4, seed=0, workers=1).runs
-    assert [run["cost"] for run in problem.runs(model, "report")] == [run["cost"] for run in alone]
+def test_fabs_in_lockstep_end_as_they_do_alone(starts):
+    model = fabdispatch.load_model(starts / "fab")
+    together, alone = ([fabdispatch.Simulation(QUEUE, seed) for seed in range(4)] for _ in "ab")
+    fabs = Fabs(together, None)
+    fabs.run_until(2 * 1440)
+    play(fabs, model)
+    for simulation in alone:
+        simulation.run(2, model)
+    assert [x.floor.totals() for x in together] == [x.floor.totals() for x in alone]
 
 
 def test_a_price_rises_while_its_guard_is_worse_and_falls_once_it_is_better():

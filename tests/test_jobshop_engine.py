@@ -9,7 +9,7 @@ from paper_sample import SAMPLE
 
 import fabdispatch
 from fabdispatch import InputError, Instance, Schedule, Shop, generate, solve, validate
-from fabdispatch.agents.jobshop_recording import Teacher
+from fabdispatch.envs.jobshop.guide import guided_row
 from fabdispatch.rules import JOBSHOP_RULES
 
 SETS = ["active", "non-delay", "all"]
@@ -136,9 +136,9 @@ def test_a_teacher_starts_nothing_later_than_its_target(instance, candidates, ra
     order = np.repeat(np.arange(instance.job_count), np.diff(instance.offsets)).tolist()
     random.shuffle(order)
     target = Schedule(instance, np.concatenate(place(instance, order)[0]))
-    shop, teacher = Shop(instance, candidates), Teacher(target)
+    shop = Shop(instance, candidates)
     while shop.size:
-        shop.start(teacher.choose(shop))
+        shop.start(guided_row(*shop.arrays, 0, target.times))
     validate(shop.schedule())
     assert (shop.schedule().times <= target.times).all()
 

@@ -113,6 +113,7 @@ def train(
     *,
     decision: str | None = None,
     chosen: str | None = None,
+    rule: str | None = None,
     ignore: Iterable[str] = (),
     kinds: Mapping[str, str] | None = None,
     epochs: int | None = None,
@@ -124,8 +125,8 @@ def train(
 ) -> Training:
     """Train on a recorded log, or on any table with a row for each candidate.
 
-    For a table, name its `decision` and `chosen` columns; `ignore` and `kinds` correct how the
-    others are read. By default `epochs` suits the log's size.
+    For a table, name its `decision` and `chosen` columns, and any that marks the `rule`'s picks;
+    `ignore` and `kinds` correct how the others are read. By default `epochs` suits the log's size.
     """
     if model not in NETWORKS:
         raise InputError(unknown("model", model, NETWORKS))
@@ -136,7 +137,7 @@ def train(
         prepare_model_output(out, log)
     if report is not None:
         prepare_output(report, log, out)
-    log = load_log(log, decision, chosen, ignore, kinds)
+    log = load_log(log, decision, chosen, ignore, kinds, rule)
     parts = split(log)
     small = NETWORKS[model].relative and len(parts.training) < SMALL
     decisions = np.concatenate([parts.training, parts.validation]) if small else parts.training

@@ -1,7 +1,6 @@
 """Record decisions on random job shops: a policy's own, or those behind a solver's schedule."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -13,8 +12,8 @@ from fabdispatch.agents.logbook import Recording, to_log, write_log
 from fabdispatch.agents.policy_sources import PolicySource, label_of
 from fabdispatch.agents.solvers import Solver
 from fabdispatch.datasets.jobshop.generators import generate, parse_size
-from fabdispatch.datasets.jobshop.schedule import Schedule
 from fabdispatch.datasets.log import Log
+from fabdispatch.envs.jobshop.guide import guided_row
 from fabdispatch.envs.jobshop.shops import SCHEMAS, Shop, check_features, features_for
 from fabdispatch.errors import InputError, require_within
 from fabdispatch.evaluation.seeds import training_seed
@@ -23,30 +22,6 @@ from fabdispatch.parallel import Workers, in_order
 
 _WAVE = 64  # Tasks handed out at once.
 _BARREN = 100  # Instances without a real choice, after which we stop looking.
-
-
-class Teacher:
-    """Leads a shop to a schedule in which nothing starts later than in `target`.
-
-    It takes the machine's next operation in the target if that is a candidate. If not, the
-    candidate that finishes first fits in front of it. This shifts the target left until active.
-    """
-
-    def __init__(self, target: Schedule) -> None:
-        instance = self.instance = target.instance
-        order = np.lexsort((target.times + instance.durations, target.times))
-        self.rank = np.argsort(order)
-        self.to_come: dict[int, list[int]] = defaultdict(list)  # For each machine, last first.
-        for operation in order[::-1].tolist():
-            self.to_come[instance.machines[operation]].append(operation)
-
-    def choose(self, shop: Shop) -> int:
-        operations = shop.operations
-        row = int(self.rank[operations].argmin())
-        to_come = self.to_come[self.instance.machines[operations[row]]]
-        while shop.is_scheduled(to_come[-1]):
-            to_come.pop()
-        return row if to_come[-1] == operations[row] else int(shop.finishes.argmin())
 
 
 def record_jobshop(
@@ -119,7 +94,6 @@ def record_instances(
             shop = Shop(generate(generator, *size, seed), solver.candidates, seed % 2**62, features)
             if not expert:
                 target = solver(shop.instances[0])
-                teacher = Teacher(target)
                 if solver.policy == "cpsat" and not target.optimal:
                     unproven.add(seed)
             while shop.size:
@@ -127,7 +101,7 @@ def record_instances(
                 verdict = (
                     expert.decide(decision)
                     if expert
-                    else Verdict(row := teacher.choose(shop), row, "")
+                    else Verdict(row := guided_row(*shop.arrays, 0, target.times), row, "")
                 )
                 table = decision.candidates.astype(np.float32)
                 made.append((decision.status, table, *verdict, seed, shop.state["now"][0]))

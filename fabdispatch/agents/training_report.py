@@ -67,11 +67,7 @@ def _add_summary(page: Page, training: "Training") -> None:
 
 def _add_reading(page: Page, reading: Reading) -> None:
     page.heading("How the log was read")
-    rows = {reading.decision: ("decision", ""), reading.chosen: ("chosen", "")}
-    for role in reading.columns:
-        unused = "decision" if role.name == reading.decision else "left out"
-        rows[role.name] = (f"{role.part} {role.kind}" if role.part else unused, role.reason)
-    page.table([("column", "read as", "remark"), *((name, *cells) for name, cells in rows.items())])
+    page.table([("column", "read as", "remark"), *reading.rows()])
     for note in reading.notes:
         page.note(note)
 

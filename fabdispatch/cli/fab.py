@@ -60,6 +60,20 @@ def record(**arguments: Any) -> None:
 @click.option("--replications", default=20, help="Seeds to run each policy on.")
 @click.option("--empty", is_flag=True, help="Start without the model's initial lots.")
 @options.control
+@click.option(
+    "--add-tool",
+    "add_tools",
+    multiple=True,
+    metavar="GROUP",
+    help="Also run with one more tool in this group; may be repeated.",
+)
+@click.option(
+    "--variant",
+    "variants",
+    multiple=True,
+    metavar="FAB",
+    help="Also run in this changed copy of the fab; may be repeated.",
+)
 @options.generator
 @options.candidates
 @options.samples

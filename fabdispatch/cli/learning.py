@@ -29,6 +29,7 @@ def _read_as(kind: str) -> Any:
 @options.model_out
 @decision
 @chosen
+@click.option("--rule", metavar="COL", help="Your column that marks the row the rule proposed.")
 @click.option("--ignore", multiple=True, metavar="COL", help="Leave a column out; may be repeated.")
 @_read_as("number")
 @_read_as("category")

@@ -76,13 +76,11 @@ def call_for_shop(function: str, as_json: bool, **arguments: Any) -> None:
         if context.get_parameter_source(name) is not ParameterSource.DEFAULT
     }
     function += "_jobshop" if "jobshop" in given else ""
-    for name in given.keys() - {
-        "cluster",
-        *inspect.signature(getattr(fabdispatch, function)).parameters,
-    }:
-        raise InputError(
-            f"--{name} {'is for fabs, not' if 'jobshop' in given else 'needs'} --jobshop"
-        )
+    taken = {"cluster", *inspect.signature(getattr(fabdispatch, function)).parameters}
+    for option in context.command.params:
+        if option.name in given.keys() - taken:
+            fault = "is for fabs, not" if "jobshop" in given else "needs"
+            raise InputError(f"{option.opts[0]} {fault} --jobshop")
     call(function, as_json, **given)
 
 

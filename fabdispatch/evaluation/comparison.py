@@ -115,20 +115,25 @@ class Comparison:
 
 
 def compare_policies(
-    episode: Episode,
-    policies: Mapping[str, Policy],
+    contests: Sequence[tuple[Episode, Mapping[str, Policy]]],
     seeds: Sequence[int],
     workers: Workers = None,
     progress: bool = False,
 ) -> Comparison:
+    """Each contest is a fab's episode and the policies that run in it. No name may repeat."""
+    names = [name for _, policies in contests for name in policies]
     # Policies share a seed's warm-up, unless that would leave cores without work.
-    shares = min(math.ceil(worker_count(workers) / len(seeds)), len(policies))
-    named = list(policies.items())
-    tasks = [(episode, dict(named[k::shares]), seed) for seed in seeds for k in range(shares)]
+    shares = math.ceil(worker_count(workers) / len(seeds) / len(contests))
+    tasks = [
+        (episode, dict(list(policies.items())[k::shares]), seed)
+        for seed in seeds
+        for episode, policies in contests
+        for k in range(min(shares, len(policies)))
+    ]
     runs: list[Run] = []
     with (
         tqdm(
-            total=len(seeds) * len(policies), desc="evaluate", unit="run", disable=not progress
+            total=len(seeds) * len(names), desc="evaluate", unit="run", disable=not progress
         ) as bar,
         keeping("runs", progress) as keep,
     ):
@@ -137,5 +142,6 @@ def compare_policies(
             for run in finished:
                 keep(run)
             bar.update(len(finished))
-    runs.sort(key=lambda run: (list(policies).index(run["policy"]), run["seed"]))
-    return Comparison(episode.layout.fab.name, episode.days, episode.warmup, runs)
+    runs.sort(key=lambda run: (names.index(run["policy"]), run["seed"]))
+    first = contests[0][0]
+    return Comparison(first.layout.fab.name, first.days, first.warmup, runs)

@@ -34,11 +34,12 @@ def infer(
     keys: Reading,
     ignore: Collection[str],
     kinds: Mapping[str, str],
+    rule: str | None,
 ) -> Reading:
     """Fill in `keys`, a reading that names only the decision and chosen columns."""
     table, queues, picks = _thinned(table, queues, picks)
     choices = Choices(queues, picks)
-    aside = bookkeeping(table, keys.decision) | dict.fromkeys(ignore, "ignored")
+    aside = bookkeeping(table, keys.decision, rule) | dict.fromkeys(ignore, "ignored")
     roles: dict[str, Role] = {}
     samples = []
     for name in table.names:

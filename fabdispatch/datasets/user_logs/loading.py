@@ -50,12 +50,14 @@ def load_log(
     chosen: str | None = None,
     ignore: Iterable[str] = (),
     kinds: Mapping[str, str] | None = None,
+    rule: str | None = None,
 ) -> Log:
     """Read a recorded log, or any CSV, TSV or Parquet file or DataFrame with a row a candidate.
 
     `decision` names the column that tells decisions apart, and `chosen` the one that marks the
     chosen rows. `kinds` maps columns to "number", "category" or "timestamp", and makes them
     features even if they would have been left out. `log.reading` says what each column became.
+    `rule` names a column that marks the row that the site's rule proposed.
     """
     ignore = [ignore] if isinstance(ignore, str) else list(ignore)
     for kind in (kinds := kinds or {}).values():
@@ -64,6 +66,8 @@ def load_log(
     if (log := _recorded(source, decision, chosen)) is not None:
         if kinds:
             raise InputError("this log's columns already have their kinds, which cannot be changed")
+        if rule is not None and fold(rule) != "rule_choice":
+            raise InputError("this log already holds its rule's picks; name no rule column")
         unused = [role.name for role in log.reading.columns] if log.reading else _BOOKKEEPING
         never = set(map(fold, unused)) - set(map(fold, log.schema.places))
         return log.without(name for name in ignore if fold(name) not in never)
@@ -77,19 +81,24 @@ def load_log(
         kinds = {table.find(name): kind for name, kind in kinds.items()}
         for name in ignored & kinds.keys():
             raise InputError(f"column {name} is both ignored and given a kind; drop one of the two")
-        return _load(table, keys, ignored, kinds)
+        rule = None if rule is None else table.find(rule)
+        if rule in (keys.decision, keys.chosen):
+            raise InputError(f"the rule's picks need a column of their own, not {rule}")
+        return _load(table, keys, ignored, kinds, rule)
 
 
-def _load(table: Table, keys: Reading, ignore: set[str], kinds: Mapping[str, str]) -> Log:
+def _load(
+    table: Table, keys: Reading, ignore: set[str], kinds: Mapping[str, str], rule: str | None
+) -> Log:
     queues = group(table, keys.decision)
     picks = read_choices(table, keys.chosen, queues)
-    reading = infer(table, queues, picks, keys, ignore, kinds)
+    reading = infer(table, queues, picks, keys, ignore, kinds, rule)
     order, time = in_time_order(table, queues, reading)
     queues = queues.take(order)
     log = build(table, queues, picks[order], reading)
     source = {"table": Path(table.source).name}
     log = replace(log, time=time, source=source)
-    return with_bookkeeping(log, table, keys.decision, queues)
+    return with_bookkeeping(log, table, keys.decision, rule, queues)
 
 
 def apply_reading(

@@ -69,11 +69,14 @@ class Reading:
         columns = tuple(Role(**entry) for entry in data["columns"])
         return cls(data["decision"], data["chosen"], columns, data["clock"], tuple(data["notes"]))
 
-    def __str__(self) -> str:
+    def rows(self) -> list[tuple[str, str, str]]:
+        """Each column, what it was read as, and a remark."""
         rows = {self.decision: ("decision", ""), self.chosen: ("chosen", "")}
         for role in self.columns:
             unused = "decision" if role.name == self.decision else "left out"
             rows[role.name] = (f"{role.part} {role.kind}" if role.part else unused, role.reason)
-        lines = [(name, *cells) for name, cells in rows.items()]
-        table = tabulate(lines, ["Column", "Read as", "Remark"], disable_numparse=True)
+        return [(name, *cells) for name, cells in rows.items()]
+
+    def __str__(self) -> str:
+        table = tabulate(self.rows(), ["Column", "Read as", "Remark"], disable_numparse=True)
         return "\n".join([table, *(f"Note: {note}" for note in self.notes)])

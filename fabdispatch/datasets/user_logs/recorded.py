@@ -1,4 +1,4 @@
-"""The bookkeeping columns of a recorded log, found again in an export of it."""
+"""Bookkeeping columns: the base rule's pick, and what an export of a recorded log adds."""
 
 from dataclasses import replace
 
@@ -20,18 +20,22 @@ def _has_episodes(table: Table, decision: str) -> bool:
     return not read_numbers(table.take(np.arange(min(len(table), 100))), "time").unreadable.any()
 
 
-def bookkeeping(table: Table, decision: str) -> dict[str, str]:
+def bookkeeping(table: Table, decision: str, rule: str | None) -> dict[str, str]:
     """The columns that are never features, with the reason."""
     reasons = {
         "rule_choice": "gives the choice away: the base rule's pick",
         "override": "gives the choice away: what overrode the base rule",
     }
+    if rule:
+        reasons[rule] = "the base rule's pick, which tells what is an override"
     if _has_episodes(table, decision):
         reasons |= {"episode": "the recording's episode", "time": "the episode's clock"}
     return {table.find(name): reason for name, reason in reasons.items() if name in table}
 
 
-def with_bookkeeping(log: Log, table: Table, decision: str, queues: Queues) -> Log:
+def with_bookkeeping(
+    log: Log, table: Table, decision: str, rule: str | None, queues: Queues
+) -> Log:
     first = queues.rows[queues.first]
     if _has_episodes(table, decision):
         names, codes = distinct(table["episode"])
@@ -40,12 +44,14 @@ def with_bookkeeping(log: Log, table: Table, decision: str, queues: Queues) -> L
             codes = names.cast("int64").to_numpy()[codes]
         time = read_numbers(table, "time").values[first]
         log = replace(log, episode=codes[first].astype(np.int64), time=time)
-    if "rule_choice" not in table:
+    if rule is None and "rule_choice" not in table:
         return log
     try:
-        log = replace(log, rule_choice=read_choices(table, "rule_choice", queues))
-    except InputError:  # Someone else's column of that name: it only has to stay out.
-        return log
+        log = replace(log, rule_choice=read_choices(table, rule or "rule_choice", queues))
+    except InputError:
+        if rule:
+            raise
+        return log  # Someone else's column of that name: it only has to stay out.
     if "override" not in table:
         return log
     codes, found = read_categories(table["override"].take(first), {})

@@ -222,30 +222,13 @@ class Shop(Shops):
         self.fill(status, table)
         return Decision(schema, status, table, lottery(self.seed, self.done))
 
-    def is_scheduled(self, operation: int) -> bool:
-        return self.arrays[0]["start"][operation] >= 0
-
-    def _candidates(self, field: str) -> np.ndarray:
-        state = self.state[0]
-        places = self.arrays[1]["first"][state["lane"]] + np.arange(self.size)
-        places[-1:] = state["last"]
-        return self.arrays[2][field][places]
-
     @property
     def jobs(self) -> np.ndarray:
         """The job of each candidate."""
-        return self._candidates("job")
-
-    @property
-    def finishes(self) -> np.ndarray:
-        """When each candidate would finish."""
-        free = self.arrays[1]["free"][self.arrays[0]["machine"][self.operations]]
-        return np.maximum(free, self._candidates("ready")) + self._candidates("duration")
-
-    @property
-    def operations(self) -> np.ndarray:
-        """Each candidate's index among the instance's operations."""
-        return self._candidates("operation")
+        state = self.state[0]
+        places = self.arrays[1]["first"][state["lane"]] + np.arange(self.size)
+        places[-1:] = state["last"]
+        return self.arrays[2]["job"][places]
 
 
 _ENTRIES: dict[Any, Any] = {}
