@@ -27,6 +27,7 @@ _HOMES = {
     "Shop": "envs.jobshop.shops",
     "Simulation": "envs.fab.engine",
     "TEST_SEEDS": "evaluation.seeds",
+    "capacity": "evaluation.capacity",
     "choose": "decision",
     "cpsat": "agents.cpsat",
     "dagger": "agents.dagger",

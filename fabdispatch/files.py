@@ -39,6 +39,8 @@ def prepare_output(path: PathLike, *inputs: object) -> Path:
     path = Path(path)
     if path.is_dir():
         raise InputError(f"{path} is a folder; give the name of a file to write")
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise InputError(f"{path}: workbooks are not written; a table is *.csv, which they open")
     for source in inputs:
         if isinstance(source, str | Path) and Path(source).resolve() == path.resolve():
             raise InputError(f"{path} is also an input, and would be lost; choose another name")

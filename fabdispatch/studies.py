@@ -10,9 +10,10 @@ from fabdispatch.agents.policy_sources import PolicySources, labelled
 from fabdispatch.datasets.fab_files import FabSource, load_fab
 from fabdispatch.envs.fab.episode import Episode
 from fabdispatch.envs.fab.layout import Layout
+from fabdispatch.errors import InputError
 from fabdispatch.evaluation.comparison import Comparison, compare_policies
 from fabdispatch.evaluation.seeds import TEST_SEEDS, evaluation_seeds
-from fabdispatch.evaluation.variants import Variants, listed, variants_of
+from fabdispatch.evaluation.variants import listed, variants_of
 from fabdispatch.files import PathLike, prepare_output
 from fabdispatch.parallel import Workers
 
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 
 def evaluate(
-    fab: FabSource = "default",
+    fab: FabSource | Iterable[FabSource] = "default",
     policies: PolicySources = "model",
     *,
     days: float = 30,
@@ -30,7 +31,6 @@ def evaluate(
     replications: int = len(TEST_SEEDS),
     empty: bool = False,
     control: Iterable[str] | None = None,
-    variants: Variants = (),
     add_tools: Iterable[str] = (),
     seed: int | None = None,
     report: PathLike | None = None,
@@ -40,18 +40,21 @@ def evaluate(
     """Compare policies with the first of them, over `days` after the warm-up.
 
     Replications use `seed`, `seed + 1` and so on; by default, the test seeds. Every policy also
-    runs in each fab of `variants`, and with one more tool in each group of `add_tools`.
+    runs in any further fabs, which are changed copies of the first, and with
+    one more tool in each group of `add_tools`.
     """
     seeds = evaluation_seeds(seed, replications)
-    first = Episode.of(Layout(load_fab(fab)), days, warmup, empty, control)
-    named, sources = labelled(policies), listed(variants)
+    if not (sources := listed(fab)):
+        raise InputError("give at least one fab")
+    first = Episode.of(Layout(load_fab(sources[0])), days, warmup, empty, control)
+    named = labelled(policies)
     contests = [(first, load_policies(named, first.layout.fab))]
-    for label, other in variants_of(first.layout.fab, sources, listed(add_tools)).items():
+    for label, other in variants_of(first.layout.fab, sources[1:], listed(add_tools)).items():
         episode = Episode.of(Layout(other), days, first.warmup, empty, first.control)
         own = {f"{name}, {label}": source for name, source in named.items()}
         contests.append((episode, load_policies(own, other)))
     if report is not None:
-        prepare_output(report, fab, *sources, *named.values())
+        prepare_output(report, *sources, *named.values())
     comparison = compare_policies(contests, seeds, workers, progress)
     if report is not None:
         from fabdispatch.evaluation.report import write_report

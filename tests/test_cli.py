@@ -50,6 +50,15 @@ def test_a_users_policy_and_copied_fab_work_in_workers(run, tmp_path):
     assert summary["mine:rule"]["cost"] == summary["FIFO"]["cost"]
 
 
+def test_an_engineer_checks_a_line_and_tries_changes(run, tmp_path):
+    (tmp_path / "copy.toml").write_text(run("fab minifab").stdout)
+    assert next(iter(run("capacity --json --fab copy.toml")["groups"])) == "litho"
+    line = "evaluate --json --fab minifab --fab copy.toml --add-tool litho --replications 5"
+    summary = run(f"{line} --workers 1")["summary"]
+    assert summary["model, copy.toml"]["cost"] == summary["model"]["cost"]
+    assert summary["model, +1 litho"]["versus"]["cost"]["high"] < 0
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
@@ -57,6 +66,9 @@ def test_a_users_policy_and_copied_fab_work_in_workers(run, tmp_path):
         ("evaluate --fab minifb", "did you mean 'minifab'"),
         ("evaluate --jobshop taillard --days 3", "--days is for fabs"),
         ("evaluate --samples 3", "--samples needs --jobshop"),
+        ("evaluate --jobshop taillard --add-tool etch", "--add-tool is for fabs"),
+        ("record --fab default --fab minifab --out x", "give --fab once"),
+        ("efficiency label --size 3x3 --out x.xlsx", "workbooks are not written"),
         ("evaluate --policy mwr", "add --jobshop"),
         ("record --out . --decisions 5", "is a folder"),
         ("record --out file/log --decisions 5", "file"),

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from fabdispatch import InputError, evaluate, rules
+from fabdispatch import InputError, capacity, evaluate, rules
 from fabdispatch.evaluation.estimates import estimate, paired
-from fabdispatch.evaluation.statistics import FIGURES, compare
+from fabdispatch.evaluation.statistics import FIGURES, compare, wip_keeps_growing
 
 
 def one_tool(releases, time=60, name="lot"):
@@ -145,7 +145,7 @@ def test_a_variant_is_paired_with_its_fab_and_measured_as_it_is_alone():
     stream = [{"every": {"exponential": 75}}]
     fab, quicker = (one_tool(stream, {"exponential": time}) for time in (60, 54))
     options = {"days": 20, "replications": 6, "workers": 1}
-    both = evaluate(fab, variants=[fab, quicker | {"warmup": "9 d"}], **options).summary
+    both = evaluate([fab, fab, quicker | {"warmup": "9 d"}], **options).summary
     same, better = both["model, fab"], both["model, fab (2)"]
     assert same["versus"]["cost"] == {"mean": 0, "low": 0, "high": 0}
     assert better["cost"] == evaluate(quicker, **options).summary["model"]["cost"]
@@ -156,9 +156,51 @@ def test_a_variant_is_paired_with_its_fab_and_measured_as_it_is_alone():
     ("options", "message"),
     [
         ({"add_tools": ["mil"]}, "did you mean 'mill'"),
-        ({"variants": one_tool([{}], name="other")}, r"must have the lot types of fab \(lot\)"),
+        (
+            {"fab": [one_tool([{}]), one_tool([{}], name="other")]},
+            r"must have the lot types of fab \(lot\)",
+        ),
     ],
 )
 def test_a_variant_that_cannot_be_paired_is_refused(options, message):
     with pytest.raises(InputError, match=message):
-        evaluate(one_tool([{}]), **options)
+        evaluate(**{"fab": one_tool([{}])} | options)
+
+
+def test_capacity_by_hand():
+    fab = one_tool([{"every": "2 h"}, {"at": "9 d", "every": "4 h", "count": 6}])
+    fab["groups"]["mill"] = {"breakdowns": [{"uptime": "9 h", "repair": "1 h"}]}
+    usual, peak, after = (capacity(fab, day) for day in (None, 9.5, 11))
+    # An hour's work every two hours, on a tool that is up nine hours in ten.
+    assert usual.lot_types == {"lot": {"lots_a_day": 12, "raw_process_hours": 1}}
+    assert usual.groups["mill"]["load"] == after.groups["mill"]["load"] == pytest.approx(0.5 / 0.9)
+    assert peak.groups["mill"]["load"] == pytest.approx(0.75 / 0.9)
+    assert not peak.notes and "55.6" in str(usual)
+
+
+def test_planned_loads_are_what_the_default_fab_spends_on_processing():
+    groups = evaluate(days=200, replications=2, workers=1).summary["model"]["tool_groups"]
+    planned = capacity()
+    for name in ("stepper", "etcher", "cvd"):
+        spent = groups[name]["processing"]["mean"] / groups[name]["availability"]["mean"]
+        assert planned.groups[name]["load"] == pytest.approx(spent, abs=0.02)
+    assert not planned.notes
+
+
+def test_a_slight_overload_is_noted_however_short_the_run():
+    comparison = evaluate(one_tool([{"every": 59}]), add_tools="mill", days=1, replications=1)
+    (note,) = (note for note in comparison.to_json()["notes"] if "overloaded:" in note)
+    assert note.startswith("mill is overloaded: it gets 101.7%")
+
+
+def test_likely_slips_in_a_file_are_noted():
+    fab = one_tool([{}])
+    fab["routes"]["r"] = [{"group": "mill", "time": 1, "setup": name} for name in "ab"]
+    fab["lot_types"]["idle"] = {"route": "r"}
+    setups, releases = capacity(fab).notes
+    assert "no change of setup" in setups and "type idle" in releases
+
+
+def test_runs_that_diverge_at_very_different_rates_count_as_growing():
+    runs = [{"wip_trace": [rate * k for k in range(1, 5)]} for rate in (1, 1, 2, 3, 60)]
+    assert wip_keeps_growing(runs)

@@ -1,11 +1,12 @@
 """What a trained model gets right, what it looks at, and when the log departs from its rule."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fabdispatch.agents.closest_rule import Rule, with_closest_rule
 from fabdispatch.agents.conditions import Condition, find_conditions, within_rows
 from fabdispatch.agents.holdout import credit
 from fabdispatch.datasets.log import Log
@@ -43,15 +44,6 @@ class Importance:
 
 
 @dataclass(frozen=True)
-class Rule:
-    """Take the "largest" or "smallest" of a column. It matches `agreement` of the test choices."""
-
-    column: str
-    takes: str
-    agreement: float
-
-
-@dataclass(frozen=True)
 class Explanation:
     """Every figure is of test decisions. `rule` stands in where the log records no override."""
 
@@ -75,7 +67,7 @@ def explain(training: "Training") -> Explanation:
     rule = None
     if not log.overridden.any():
         sample = log.take(within_rows(log, rng.permutation(parts.training), _MAX_ROWS))
-        log, rule = _with_closest_rule(log, sample, parts.test)
+        log, rule = with_closest_rule(log, sample, parts.test)
 
     test = log.take(parts.test)
     scores = model.score(test)
@@ -106,32 +98,6 @@ def explain(training: "Training") -> Explanation:
         rule,
         find_conditions(log, known, within_rows(log, rng.permutation(parts.test), _MAX_ROWS)),
     )
-
-
-def _with_closest_rule(log: Log, sample: Log, test: np.ndarray) -> tuple[Log, Rule | None]:
-    """The log, as if its base rule were the one column that best matches the sample's choices."""
-
-    def scores(part: Log, index: int, sign: int) -> np.ndarray:
-        return np.nan_to_num(sign * part.candidates[:, index], nan=-1e30)
-
-    def agreement(part: Log, index: int, sign: int) -> float:
-        return float(credit(scores(part, index, sign), part.sizes, part.chosen).mean())
-
-    columns = log.schema.candidates
-    rules = [(i, sign) for i, c in enumerate(columns) if c.kind == "number" for sign in (1, -1)]
-    if not rules:
-        return log, None
-    index, sign = max(rules, key=lambda rule: agreement(sample, *rule))
-    values, first = scores(log, index, sign), log.offsets[:-1]
-    top = values == np.repeat(np.maximum.reduceat(values, first), log.sizes)
-    tops = np.flatnonzero(top)
-    # A choice among rows that tie for the top is no departure from the rule.
-    picks = np.where(
-        top[first + log.chosen], log.chosen, tops[np.searchsorted(tops, first)] - first
-    )
-    takes = "largest" if sign > 0 else "smallest"
-    rule = Rule(columns[index].name, takes, agreement(log.take(test), index, sign))
-    return replace(log, rule_choice=picks, override=np.zeros_like(picks), overrides=("",)), rule
 
 
 def _importance(model: "Model", test: Log, rng: np.random.Generator) -> list[Importance]:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -43,6 +43,7 @@ class Training:
     log: Log
     parts: Split
     curve: list[Epoch]
+    findings: tuple[str, ...] = ()  # The report's, in brief, if one was written.
 
     @cached_property
     def hits(self) -> np.ndarray:
@@ -103,7 +104,7 @@ class Training:
             lines.append(f"Accuracy on overridden decisions alone: {self.override_accuracy:.1%}")
         if self.accuracy <= max(self.rule_accuracy or 0, guess):
             lines.append("The model does no better than that. A longer log may help.")
-        return "\n".join(lines)
+        return "\n".join([*lines, *self.findings])
 
 
 def train(
@@ -173,7 +174,10 @@ def train(
     if report is not None:
         from fabdispatch.agents.training_report import write_training_report
 
-        write_training_report(training, report)
+        found = write_training_report(training, report)
+        findings = [f"The closest simple rule takes {found.rule}."] if found.rule else []
+        findings += [*map(str, found.conditions), f"{report} says how often, and more."]
+        training = replace(training, findings=("", *findings))
     return training
 
 

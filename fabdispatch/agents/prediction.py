@@ -1,6 +1,6 @@
 """A saved model's scores, probabilities and picks for the rows of any log."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from fabdispatch.agents.holdout import credit, top_rows
 from fabdispatch.agents.model import Model, load_model
 from fabdispatch.datasets.log import MISSING, Log
 from fabdispatch.datasets.user_logs import Reading, apply_reading
+from fabdispatch.datasets.user_logs.loading import FEW_DECISIONS
 from fabdispatch.decision import Schema
 from fabdispatch.errors import InputError
 from fabdispatch.files import PathLike, inert, prepare_output, replacing
@@ -33,6 +34,7 @@ class Prediction:
     unseen: dict[str, list[str]]  # For each column, the categories that training never saw.
     out: Path | None = None
     notes: tuple[str, ...] = ()  # On empty columns and odd cells.
+    picks: tuple[str, ...] = ()  # In words, if there are few decisions.
 
     def to_json(self) -> dict[str, Any]:
         result: dict[str, Any] = {"decisions": self.decisions, "rows": len(self.scores)}
@@ -48,6 +50,7 @@ class Prediction:
                 f"Accuracy on the {self.compared:,} with a choice among two or more: "
                 f"{self.accuracy:.1%}"
             )
+        lines += self.picks
         for column, names in self.unseen.items():
             more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
             lines.append(f"Note: training never saw {column} = {', '.join(names[:5])}{more}.")
@@ -93,6 +96,8 @@ def predict(
         out=path,
         notes=notes,
     )
+    if len(log) <= FEW_DECISIONS:
+        prediction = replace(prediction, picks=_spelled(labels, prediction))
     if path is not None:
         _write(path, labels, prediction)
     return prediction
@@ -105,6 +110,15 @@ def _picks(log: Log, scores: np.ndarray) -> np.ndarray:
     picks = np.zeros(len(scores), bool)
     picks[top[np.random.default_rng(0).integers(starts[:-1], starts[1:])]] = True
     return picks
+
+
+def _spelled(labels: dict[str, pa.Array], prediction: Prediction) -> tuple[str, ...]:
+    lines = []
+    for row in np.flatnonzero(prediction.predicted).tolist():
+        decision, *ids = (f"{name} {cells[row].as_py()}" for name, cells in labels.items())
+        pick = ", ".join([*ids, f"row {row + 1}"])
+        lines.append(f"{decision}: {pick} (probability {prediction.probabilities[row]:.0%})")
+    return tuple(lines)
 
 
 def _unseen(trained: Schema, log: Log) -> dict[str, list[str]]:

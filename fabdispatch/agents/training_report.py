@@ -91,9 +91,10 @@ def _add_overrides(page: Page, found: Explanation) -> None:
         return
     if rule := found.rule:
         page.note(
-            "The log records no override of a base rule. The one-column rule closest to the "
-            f"training choices takes the {rule.takes} {rule.column}, and matches "
-            f"{rule.agreement:.1%} of the test choices. Departures from it count as overrides."
+            "The log records no override of a base rule (--rule names a column of its picks). The "
+            f"simple rule closest to the training choices takes {rule}, and matches "
+            f"{rule.agreement:.1%} of the test choices if it breaks ties at random. Departures "
+            "from it count as overrides; a choice among rows that tie is none."
         )
     page.table(_accuracy_table("override", found.by_override))
     if not found.conditions:
@@ -111,22 +112,22 @@ def _add_overrides(page: Page, found: Explanation) -> None:
     for c in found.conditions:
         shares = map(_percent, (c.precision, c.overridden, c.coverage))
         clauses = ", and ".join(map(str, c.clauses))
-        rows.append([clauses, c.override or "unnamed", f"{c.support:,}", *shares])
+        rows.append([clauses, c.override or "-", f"{c.support:,}", *shares])
     page.table(rows)
 
 
-def write_training_report(training: "Training", path: PathLike) -> None:
-    """Write one self-contained page on what was learned. `explain` gives its findings as data."""
+def write_training_report(training: "Training", path: PathLike) -> Explanation:
+    """Write one self-contained page on what was learned, and return its findings."""
     found = explain(training)
     page = Page(f"What the {training.model.name} model learned")
     _add_summary(page, training)
+    _add_overrides(page, found)
     if training.log.reading:
         _add_reading(page, training.log.reading)
     page.heading("Learning curve")
     page.plot("Loss and accuracy by epoch", partial(_draw_curve, training.curve), 2.8)
     page.heading("Accuracy by queue length")
     page.table(_accuracy_table("candidates", found.by_queue_length))
-    _add_overrides(page, found)
     _add_importance(page, found.importance)
     page.heading("Calibration")
     page.text("A calibrated model's pick is right about as often as the probability it gives it.")
@@ -136,3 +137,4 @@ def write_training_report(training: "Training", path: PathLike) -> None:
     ]
     page.table([["probability of the model's pick", "decisions", "its mean", "accuracy"], *rows])
     page.write(path)
+    return found

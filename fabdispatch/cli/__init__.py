@@ -41,6 +41,7 @@ def _stop(error: BaseException, message: str, status: int) -> None:
         fab.record,
         fab.evaluate,
         fab.fab,
+        fab.capacity,
         jobshop.solve,
         learning.train,
         learning.predict,

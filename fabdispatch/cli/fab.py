@@ -45,7 +45,11 @@ def record(**arguments: Any) -> None:
 
 
 @click.command()
-@options.fab
+@click.option(
+    "--fab",
+    multiple=True,
+    help=f"{options.FABS} Repeat it to compare changed copies with the first.  [default: default]",
+)
 @click.option(
     "--jobshop", metavar="SUITE", help="taillard, a folder, a file, or a size such as 15x15."
 )
@@ -67,13 +71,6 @@ def record(**arguments: Any) -> None:
     metavar="GROUP",
     help="Also run with one more tool in this group; may be repeated.",
 )
-@click.option(
-    "--variant",
-    "variants",
-    multiple=True,
-    metavar="FAB",
-    help="Also run in this changed copy of the fab; may be repeated.",
-)
 @options.generator
 @options.candidates
 @options.samples
@@ -87,6 +84,15 @@ def record(**arguments: Any) -> None:
 def evaluate(**arguments: Any) -> None:
     """Compare policies on the same seeds, or the same job shops."""
     options.call_for_shop("evaluate", **arguments)
+
+
+@click.command()
+@options.fab
+@click.option("--day", type=float, help="Whose release rates count.  [default: the warm-up's last]")
+@options.as_json
+def capacity(**arguments: Any) -> None:
+    """Add up a fab's release rates, process times and loads."""
+    options.call("capacity", **arguments)
 
 
 @click.command()

@@ -109,6 +109,7 @@ def finetune(**arguments: Any) -> None:
     """Improve a model by reinforcement learning. A killed run resumes when run again.
 
     FILE is a model file, pretrained, or any other policy, which is then imitated first.
+    That takes a minute or two, outside the budget.
     """
     options.call_for_shop("finetune", **arguments)
 

@@ -24,11 +24,17 @@ JOBSHOP_POLICIES = (
     "or package.module:function."
 )
 EITHER = f"{POLICIES} For job shops: spt, lpt, lwr, mwr, mor, fifo-mwr, random, cpsat, tabu."
+FABS = "default, minifab, a TOML file or an SMT2020 folder."
+
+
+def _only_one(context: click.Context, option: click.Parameter, fabs: tuple[str, ...]) -> str:
+    if len(fabs) > 1:
+        raise InputError("give --fab once; only `evaluate` compares several")
+    return fabs[0]
+
 
 model_out = click.option("--out", required=True, metavar="FILE", help="The model file to write.")
-fab = click.option(
-    "--fab", default="default", help="default, minifab, a TOML file or an SMT2020 folder."
-)
+fab = click.option("--fab", default=["default"], multiple=True, callback=_only_one, help=FABS)
 seed = click.option("--seed", default=0, help="Seed of all random draws.")
 local_workers = click.option("--workers", type=int, help="Processes to use.  [default: all cores]")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
@@ -48,7 +54,7 @@ candidates = click.option(
     "[default: non-delay for a rule, a model's own, else active]",
 )
 samples = click.option(
-    "--samples", default=1, help="Job shops: take the best of this many schedules."
+    "--samples", default=1, help="Job shops: try this many schedules, the later ones from the best."
 )
 independent = click.option(
     "--independent", is_flag=True, help="Job shops: draw every sample afresh, as papers do."

@@ -11,6 +11,7 @@ from tqdm import tqdm
 
 from fabdispatch.decision import Policy
 from fabdispatch.envs.fab.episode import Episode
+from fabdispatch.evaluation.capacity import capacity_of
 from fabdispatch.evaluation.estimates import spell
 from fabdispatch.evaluation.keeping import keeping
 from fabdispatch.evaluation.replication import Run, replicate
@@ -49,6 +50,7 @@ class Comparison:
     days: float
     warmup: float
     runs: list[Run]
+    cautions: tuple[str, ...] = ()  # What the fabs' files show by themselves.
 
     @cached_property
     def summary(self) -> dict[str, dict[str, Any]]:
@@ -60,7 +62,7 @@ class Comparison:
 
     def to_json(self) -> dict[str, Any]:
         settings = {"fab": self.fab, "days": self.days, "warmup": self.warmup}
-        return settings | {"runs": self.runs, "summary": self.summary}
+        return settings | {"runs": self.runs, "summary": self.summary, "notes": self.notes()}
 
     def caption(self) -> str:
         seeds = sorted({run["seed"] for run in self.runs})
@@ -81,7 +83,7 @@ class Comparison:
 
     def notes(self) -> list[str]:
         """What a reader must know before trusting the tables."""
-        notes = []
+        notes = list(self.cautions)
         if 1 < len(self.runs) // len(self.summary) < 5:
             notes.append("With under five replications, intervals are very wide.")
         for name, figures in self.summary.items():
@@ -144,4 +146,9 @@ def compare_policies(
             bar.update(len(finished))
     runs.sort(key=lambda run: (names.index(run["policy"]), run["seed"]))
     first = contests[0][0]
-    return Comparison(first.layout.fab.name, first.days, first.warmup, runs)
+    cautions: dict[str, str] = {}
+    for episode, policies in contests:
+        for note in capacity_of(episode.layout, first.warmup + first.days / 2).notes:
+            where = "" if episode is first else f"In the fab of {next(iter(policies))}: "
+            cautions.setdefault(note, where + note)
+    return Comparison(first.layout.fab.name, first.days, first.warmup, runs, (*cautions.values(),))

@@ -84,7 +84,8 @@ def write_report(comparison: Comparison, path: PathLike) -> None:
     page.text(f"{comparison.caption()}.")
     page.heading("Cost")
     page.text(
-        "Cost is each lot's weight times its hours waiting, past due and over a queue-time limit. "
+        "Cost is each lot's weight times its hours waiting, past due and over a queue-time limit, "
+        "for each lot released. A policy named model is the ranking in the fab's own file. "
         f"A gain costs significantly less than {baseline} and is not significantly worse in "
         "throughput, queue-time violations or any lot type's 95th-percentile cycle time."
     )
@@ -106,7 +107,10 @@ def write_report(comparison: Comparison, path: PathLike) -> None:
 
     page.heading("Tool groups")
     groups = summary[baseline]["tool_groups"]
-    page.text(f"Time by state under {baseline}. Utilisation is processing and setup over time up.")
+    page.text(
+        f"Time by state under {baseline}. Utilisation is processing and setup over time up. A "
+        "batch tool is processing however empty its batch; `fabdispatch capacity` counts full ones."
+    )
     page.plot("Time by state", partial(_draw_states, groups), min(1 + 0.2 * len(groups), 60))
     states = [*COLOURS, "availability", "utilisation"]
     for name, own in summary.items():

@@ -31,7 +31,8 @@ def wip_keeps_growing(runs: Sequence[Run]) -> bool:
     quarters = np.array([run["wip_trace"] for run in runs]).reshape(len(runs), 4, -1).mean(axis=2)
     mean = quarters.mean(axis=0)
     steady = bool((np.diff(mean) > 0).all() and mean[3] > max(1.05 * mean[1], mean[1] + 1))
-    return steady and (len(runs) < 3 or above_zero(paired(quarters[:, 3], quarters[:, 1])))
+    plain = len(runs) < 3 or mean[3] > 1.5 * mean[1]  # Runs that diverge differ too widely to test.
+    return steady and bool(plain or above_zero(paired(quarters[:, 3], quarters[:, 1])))
 
 
 def _column(runs: Sequence[Run], *keys: str) -> list[Any]:

@@ -1,14 +1,12 @@
 """Changed fabs to set beside a fab: the user's own, or the same with one more tool."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from fabdispatch.datasets.fab import Fab
 from fabdispatch.datasets.fab_files import FabSource, load_fab
 from fabdispatch.errors import InputError, unknown
-
-Variants = FabSource | Iterable[FabSource]
 
 
 def _with_one_more(fab: Fab, name: str) -> Fab:

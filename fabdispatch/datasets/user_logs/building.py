@@ -133,7 +133,7 @@ class _Cells:
             is_flag = role.form == FLAG or (role.kind == "number" and _is_binary(values))
             decisions = self.queues.count(values == 1 if is_flag else filled) > 0
             self.learn(role, coverage=round(float(decisions.mean()), 3))
-        elif not filled.any():
+        elif not filled.any() and (role.form != FLAG or role.coverage * len(self.queues) >= 3):
             if role.coverage >= 0.9 and len(self.queues) >= _MANY_EMPTY:
                 raise InputError(
                     f"{self.table.source}: column {role.name} is empty on every row, but the "

@@ -17,9 +17,10 @@ from fabdispatch.datasets.user_logs.kinds import (
     mark_codes,
     read_sample,
 )
+from fabdispatch.datasets.user_logs.overrides import Rules, proposal_notes
 from fabdispatch.datasets.user_logs.queues import Queues
 from fabdispatch.datasets.user_logs.reading import Reading, Role
-from fabdispatch.datasets.user_logs.recorded import bookkeeping
+from fabdispatch.datasets.user_logs.recorded import bookkeeping, rule_picks
 from fabdispatch.datasets.user_logs.table import Table
 from fabdispatch.datasets.user_logs.timestamps import COUNT, DAILY, SERIAL
 from fabdispatch.errors import InputError
@@ -52,12 +53,20 @@ def infer(
         else:
             samples.append(read_sample(table, name, kinds.get(name), queues))
     _share_day_numbers(samples, table, queues)
+    varying = [sample for sample in samples if sample.role.part == "candidate"]
     candidates = _screen(samples, choices)
+    varying = [sample for sample in varying if sample.role.part != "status"]
+    proposed = rule_picks(table, rule, queues)
+    rules = Rules(varying, queues, picks, proposed)
+    for sample in samples:
+        if sample.role.part == "status" and sample.role.kind != "timestamp":
+            sample.leave_out(rules.record(sample))
 
     timed = _decision_as_clock(table, keys.decision, kinds, queues)
     clock = set_clocks(samples + timed, queues)
     samples += [s for s in timed if s is clock or any(o.role.since == s.role.name for o in samples)]
     notes = _measure(samples, candidates, choices)
+    notes += proposal_notes(varying, queues, picks) if proposed is None else ()
     mark_codes(samples, queues)
 
     roles |= {sample.role.name: sample.role for sample in samples}

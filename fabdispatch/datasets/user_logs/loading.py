@@ -16,12 +16,13 @@ from fabdispatch.datasets.user_logs.inference import infer
 from fabdispatch.datasets.user_logs.kinds import LABEL
 from fabdispatch.datasets.user_logs.queues import group, read_choices
 from fabdispatch.datasets.user_logs.reading import KINDS, Reading
-from fabdispatch.datasets.user_logs.recorded import with_bookkeeping
+from fabdispatch.datasets.user_logs.recorded import rule_picks, with_bookkeeping
 from fabdispatch.datasets.user_logs.sources import open_table
 from fabdispatch.datasets.user_logs.table import Table, fold
 from fabdispatch.decision import Schema
 from fabdispatch.errors import InputError, unknown
 
+FEW_DECISIONS = 10  # Their picks can be printed, so their rows are always labelled.
 _BOOKKEEPING = ("episode", "time", "rule_choice", "override")
 
 
@@ -98,7 +99,7 @@ def _load(
     log = build(table, queues, picks[order], reading)
     source = {"table": Path(table.source).name}
     log = replace(log, time=time, source=source)
-    return with_bookkeeping(log, table, keys.decision, rule, queues)
+    return with_bookkeeping(log, table, keys.decision, queues, rule_picks(table, rule, queues))
 
 
 def apply_reading(
@@ -134,7 +135,7 @@ def apply_reading(
         log = build(table, queues, np.maximum(picks, 0), reading, schema)
         naming = [r.name for r in reading.columns if r.kind == "identifier" or r.form == LABEL]
         labels = {}
-        for name in [decision, *naming] if labelled else ():
+        for name in [decision, *naming] if labelled or len(queues) <= FEW_DECISIONS else ():
             if name in table and table.is_plain(name):
                 text, codes = distinct(table[name])
                 labels[table.find(name)] = pa.DictionaryArray.from_arrays(codes, text.chunk(0))

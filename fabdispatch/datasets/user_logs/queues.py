@@ -9,12 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fabdispatch.datasets.log import offsets_of, rows_of
-from fabdispatch.datasets.user_logs.cells import distinct, floats, mask, read_flags
+from fabdispatch.datasets.user_logs.cells import blank, distinct, floats, mask, read_flags
 from fabdispatch.datasets.user_logs.table import Table
 from fabdispatch.errors import InputError
 
 MAX_QUEUE = 100_000
 _LISTED = 8
+_TOTAL = r"^((grand |sub)?totals?( général)?|sum(me)?|somme|gesamt\w*|ergebnis)\W*$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +72,8 @@ def group(table: Table, name: str) -> Queues:
     if empty.any():
         fix = "fill it in, or remove the row if it is a note or total"
         raise table.error(int(empty[codes].argmax()), name, f"the decision's id is missing; {fix}")
+    if (totals := mask(pc.match_substring_regex(ids, _TOTAL, ignore_case=True))).any():
+        raise table.error(int(totals[codes].argmax()), name, "this row is a total; remove it")
     sizes = np.bincount(codes)
     if sizes.max() > MAX_QUEUE:
         raise InputError(
@@ -97,14 +100,34 @@ def _natural_order(ids: pa.ChunkedArray, scattered: bool) -> np.ndarray | None:
     return None
 
 
-def read_choices(table: Table, name: str, queues: Queues, required: bool = True) -> np.ndarray:
+def _named_rows(table: Table, name: str, queues: Queues) -> np.ndarray | None:
+    """If the column names one row of nearly every decision by another column's id, those rows."""
+    ids, codes = distinct(table[name])
+    unnamed = blank(ids)[codes]
+    filled = (queues.count(~unnamed[queues.rows]) > 0) & (queues.sizes > 1)
+    for other in filter(table.is_plain, table.names):
+        own, places = distinct(table[other])
+        same = pc.index_in(pc.utf8_lower(own), pc.utf8_lower(ids).combine_chunks())
+        first = pc.index_in(pc.utf8_lower(ids), pc.utf8_lower(ids).combine_chunks()).to_numpy()
+        flags = ((floats(same)[places] == first[codes]) & ~unnamed)[queues.rows]
+        found = (queues.count(flags) == 1)[filled]
+        if other != table.find(name) and len(found) and found.mean() >= 0.9:
+            return flags
+    return None
+
+
+def read_choices(
+    table: Table, name: str, queues: Queues, required: bool = True, word: str = "chosen"
+) -> np.ndarray:
     """Each decision's chosen row, counted from its first; -1 if it has none and need not."""
     if not table.is_plain(name):
         raise InputError(f"{table.source}: column {name} does not hold 1/0 or true/false")
     values, unreadable, _ = read_flags(table, name)
-    fix = "this column marks the one chosen row of each decision"
-    table.refuse(unreadable, name, "1/0, true/false, yes/no or x/blank", fix)
-    flags = (values == 1)[queues.rows]
+    flags = _named_rows(table, name, queues) if unreadable.any() else (values == 1)[queues.rows]
+    if flags is None:
+        fix = "this column marks one row of each decision, or holds that row's id"
+        table.refuse(unreadable, name, "1/0, true/false, yes/no or x/blank", fix)
+    assert flags is not None
     counts = queues.count(flags)
 
     def listed(wrong: np.ndarray, problem: str) -> str:
@@ -117,7 +140,7 @@ def read_choices(table: Table, name: str, queues: Queues, required: bool = True)
         more = f" and {wrong.sum() - _LISTED:,} more" if wrong.sum() > _LISTED else ""
         return f"{problem} in decision{'s' * (len(entries) > 1)} {', '.join(entries)}{more}"
 
-    faults = {"no row is chosen": (counts == 0) & required, "more than one is chosen": counts > 1}
+    faults = {f"no row is {word}": (counts == 0) & required, f"more than one is {word}": counts > 1}
     if found := [listed(wrong, problem) for problem, wrong in faults.items() if wrong.any()]:
         raise InputError(
             f"{table.source}: {'; '.join(found)}. "

@@ -1,5 +1,6 @@
 """Bookkeeping columns: the base rule's pick, and what an export of a recorded log adds."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -33,9 +34,18 @@ def bookkeeping(table: Table, decision: str, rule: str | None) -> dict[str, str]
     return {table.find(name): reason for name, reason in reasons.items() if name in table}
 
 
+def rule_picks(table: Table, rule: str | None, queues: Queues) -> np.ndarray | None:
+    if rule is not None:
+        return read_choices(table, rule, queues, word="proposed")
+    with suppress(InputError):  # Absent, or someone else's column of that name.
+        return read_choices(table, "rule_choice", queues)
+    return None
+
+
 def with_bookkeeping(
-    log: Log, table: Table, decision: str, rule: str | None, queues: Queues
+    log: Log, table: Table, decision: str, queues: Queues, picks: np.ndarray | None
 ) -> Log:
+    """`picks` are the base rule's."""
     first = queues.rows[queues.first]
     if _has_episodes(table, decision):
         names, codes = distinct(table["episode"])
@@ -44,14 +54,9 @@ def with_bookkeeping(
             codes = names.cast("int64").to_numpy()[codes]
         time = read_numbers(table, "time").values[first]
         log = replace(log, episode=codes[first].astype(np.int64), time=time)
-    if rule is None and "rule_choice" not in table:
+    if picks is None:
         return log
-    try:
-        log = replace(log, rule_choice=read_choices(table, rule or "rule_choice", queues))
-    except InputError:
-        if rule:
-            raise
-        return log  # Someone else's column of that name: it only has to stay out.
+    log = replace(log, rule_choice=picks)
     if "override" not in table:
         return log
     codes, found = read_categories(table["override"].take(first), {})

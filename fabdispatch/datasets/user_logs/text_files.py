@@ -62,7 +62,9 @@ def _head(path: Path, required: Sequence[str]) -> tuple[str, Header]:
     decoded = UnicodeDammit(head[:end] or b"\n", user_encodings=["utf-8", "cp1252"])
     text = decoded.unicode_markup
     if text is None or "\0" in text:
-        raise InputError(f"{path}: not a text or Parquet file; save it as CSV in UTF-8")
+        raise InputError(
+            f"{path}: not a text or Parquet file; save it as CSV (in Excel: Save As, CSV UTF-8)"
+        )
     text = unicodedata.normalize("NFC", text[: 2**20]).replace("\r\n", "\n").replace("\r", "\n")
     lines = text.split("\n", MAX_TITLE_LINES)
     check_size(path, 0, max(map(lines[0].count, "\t;,|")))
@@ -86,7 +88,8 @@ def _likely_header(lines: Sequence[str]) -> list[str]:
             widths = Counter(len(row) for row in rows if len(row) > 1)
             for width, count in widths.most_common(1):
                 if width * count > best:
-                    full = (row for row in rows if len(row) >= width and any(row[1:]))
+                    # A spreadsheet pads its title rows with empty cells.
+                    full = (row for row in rows if len(row) >= width <= 1.5 * sum(map(bool, row)))
                     best, header = width * count, [cell.strip() for cell in next(full, [])]
     return header
 

@@ -7,11 +7,12 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from fabdispatch.datasets.fab import Change, Fab, LotType, Step, expected_visits, step_index
+from fabdispatch.datasets.fab import Change, Fab, LotType, Step, step_index
 from fabdispatch.datasets.times import DAY, HOUR
 from fabdispatch.envs.fab.candidates import STAGE
 from fabdispatch.envs.fab.columns import NONE, WIDTHS, schema_of
 from fabdispatch.envs.fab.draws import ROUTE_STEP, law_of
+from fabdispatch.envs.fab.loads import planned_loads, release_rate
 from fabdispatch.errors import InputError, unknown
 
 C = TypeVar("C", bound=Change)
@@ -69,10 +70,6 @@ def _interval(step: Step, wafers: int) -> float:
     return step.interval * (wafers if step.per == "wafer" else 1)
 
 
-def _release_rate(lots: LotType) -> float:
-    return sum(release.lots / release.every.mean for release in lots.releases if release.every)
-
-
 class Layout(Shared):
     def __init__(self, fab: Fab) -> None:
         self.fab = fab
@@ -118,7 +115,7 @@ class Layout(Shared):
         """The model's warm-up. Unless it sets one, long enough for the first lots to leave."""
         if self.fab.warmup is not None:
             return self.fab.warmup / DAY
-        if any(map(_release_rate, self.fab.lot_types.values())):
+        if any(map(release_rate, self.fab.lot_types.values())):
             return float(math.ceil(3 * max(self.raw_process_times) / DAY))
         return 0.0
 
@@ -136,39 +133,12 @@ class Layout(Shared):
         return held * share / self.fab.groups[step.group].tools / HOUR
 
     def _find_bottleneck(self) -> int:
-        """The group whose tools get most work for the time that they are up.
-
-        Setups depend on the policy, so every second visit, or each minimum run, is given one.
-        """
-        fab = self.fab
-        streams = any(map(_release_rate, fab.lot_types.values()))
-        work = dict.fromkeys(fab.groups, 0.0)
-        wafers = dict.fromkeys(fab.groups, 0.0)
-        for first, lots in zip(self.first_stages, self.lot_types, strict=True):
-            route = fab.routes[lots.route]
-            rate = _release_rate(lots) if streams else sum(r.lots for r in lots.releases + lots.wip)
-            for index, (step, visits) in enumerate(zip(route, expected_visits(route), strict=True)):
-                stage = self.stages[first + index]
-                changes = stage.changeovers[1:]
-                setup = sum(changes) / max(len(changes), 1) / max(stage.min_run, 2)
-                minutes = stage.load * HOUR + setup / fab.groups[step.group].tools
-                work[step.group] += rate * visits * minutes
-                wafers[step.group] += rate * visits * lots.wafers
-        for name, group in fab.groups.items():
-            up = 1.0
-            for failure in group.breakdowns:
-                if failure.clock == "busy":
-                    work[name] *= 1 + failure.repair.mean / failure.uptime.mean
-                else:
-                    up -= failure.repair.mean / (failure.uptime.mean + failure.repair.mean)
-            for service in group.maintenance:
-                if service.every:
-                    up -= service.duration.mean / service.every
-                elif service.every_wafers:
-                    services = wafers[name] / group.tools / service.every_wafers
-                    work[name] += services * service.duration.mean
-            work[name] /= max(up, 1e-9)
-        return self.groups[max(work, key=work.__getitem__)]
+        """The group whose tools get most work for the time that they are up."""
+        rates: list[float] = [*map(release_rate, self.lot_types)]
+        if not any(rates):
+            rates = [sum(r.lots for r in lots.releases + lots.wip) for lots in self.lot_types]
+        loads = planned_loads(self, rates, setups=True)
+        return self.groups[max(loads, key=loads.__getitem__)]
 
     def _transport(self) -> np.ndarray:
         ways = {(way.origin, way.to): way for way in self.fab.transport}
