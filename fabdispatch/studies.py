@@ -48,11 +48,11 @@ def evaluate(
         raise InputError("give at least one fab")
     first = Episode.of(Layout(load_fab(sources[0])), days, warmup, empty, control)
     named = labelled(policies)
-    contests = [(first, load_policies(named, first.layout.fab))]
+    contests = {"": (first, load_policies(named, first.layout.fab))}
     for label, other in variants_of(first.layout.fab, sources[1:], listed(add_tools)).items():
         episode = Episode.of(Layout(other), days, first.warmup, empty, first.control)
         own = {f"{name}, {label}": source for name, source in named.items()}
-        contests.append((episode, load_policies(own, other)))
+        contests[label] = episode, load_policies(own, other)
     if report is not None:
         prepare_output(report, *sources, *named.values())
     comparison = compare_policies(contests, seeds, workers, progress)

@@ -34,17 +34,23 @@ def worker(client, folder):
     return running(f"{line} {client.scheduler.address}", folder)
 
 
-@pytest.fixture(scope="module")
-def client(tmp_path_factory):
-    """A real scheduler and one worker, in a folder that holds none of the tests' files."""
-    folder = tmp_path_factory.mktemp("elsewhere")
+@contextmanager
+def small_cluster(folder):
+    """A real scheduler and one worker."""
     line = "scheduler --host 127.0.0.1 --port 0 --no-dashboard --dashboard-address 127.0.0.1:0"
     with (
-        running(f"{line} --scheduler-file address.json", folder),
+        running(f"{line} --scheduler-file address.json", folder) as scheduler,
         Client(scheduler_file=folder / "address.json", set_as_default=False) as client,
         worker(client, folder),
     ):
         client.wait_for_workers(1, timeout=120)
+        yield client, scheduler
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    """Its folder holds none of the tests' files."""
+    with small_cluster(tmp_path_factory.mktemp("elsewhere")) as (client, _):
         yield client
 
 
@@ -66,6 +72,15 @@ def test_a_worker_killed_in_mid_run_changes_nothing(client, tmp_path):
         remote = fabdispatch.evaluate(**options, workers=client)
         assert second.wait(60) == -9
     assert remote.runs == fabdispatch.evaluate(**options, workers=1).runs
+
+
+def test_a_scheduler_that_dies_in_mid_run_is_one_clear_error(tmp_path):
+    with small_cluster(tmp_path) as (client, scheduler):
+        results = in_order(time.sleep, [(0.1,)] * 50, client)
+        next(results)
+        scheduler.kill()
+        with pytest.raises(InputError, match="the cluster failed"):
+            list(results)
 
 
 def test_logs_labels_schedules_and_models_are_those_of_one_local_worker(client, tmp_path):

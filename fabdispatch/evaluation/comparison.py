@@ -117,19 +117,19 @@ class Comparison:
 
 
 def compare_policies(
-    contests: Sequence[tuple[Episode, Mapping[str, Policy]]],
+    contests: Mapping[str, tuple[Episode, Mapping[str, Policy]]],
     seeds: Sequence[int],
     workers: Workers = None,
     progress: bool = False,
 ) -> Comparison:
-    """Each contest is a fab's episode and the policies that run in it. No name may repeat."""
-    names = [name for _, policies in contests for name in policies]
+    """For each fab's label, its episode and its policies. No policy's name may repeat."""
+    names = [name for _, policies in contests.values() for name in policies]
     # Policies share a seed's warm-up, unless that would leave cores without work.
     shares = math.ceil(worker_count(workers) / len(seeds) / len(contests))
     tasks = [
         (episode, dict(list(policies.items())[k::shares]), seed)
         for seed in seeds
-        for episode, policies in contests
+        for episode, policies in contests.values()
         for k in range(min(shares, len(policies)))
     ]
     runs: list[Run] = []
@@ -145,10 +145,9 @@ def compare_policies(
                 keep(run)
             bar.update(len(finished))
     runs.sort(key=lambda run: (names.index(run["policy"]), run["seed"]))
-    first = contests[0][0]
+    first = next(iter(contests.values()))[0]
     cautions: dict[str, str] = {}
-    for episode, policies in contests:
+    for label, (episode, _) in contests.items():
         for note in capacity_of(episode.layout, first.warmup + first.days / 2).notes:
-            where = "" if episode is first else f"In the fab of {next(iter(policies))}: "
-            cautions.setdefault(note, where + note)
+            cautions.setdefault(note, f"With {label}: {note}" if label else note)
     return Comparison(first.layout.fab.name, first.days, first.warmup, runs, (*cautions.values(),))

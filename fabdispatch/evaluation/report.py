@@ -99,6 +99,8 @@ def write_report(comparison: Comparison, path: PathLike) -> None:
     page.table(table_of("policy", summary, figures))
     if others := {name: own["versus"] for name, own in summary.items() if own["versus"]}:
         page.table(table_of("policy", others, figures, "+"), f"Paired differences from {baseline}")
+
+    page.heading("Work in progress")
     page.plot("Work in progress over time", partial(_draw_wip, comparison))
 
     page.heading("Lot types")
@@ -109,7 +111,7 @@ def write_report(comparison: Comparison, path: PathLike) -> None:
     groups = summary[baseline]["tool_groups"]
     page.text(
         f"Time by state under {baseline}. Utilisation is processing and setup over time up. A "
-        "batch tool is processing however empty its batch; `fabdispatch capacity` counts full ones."
+        "batch tool is processing however empty its batch; the capacity command counts full ones."
     )
     page.plot("Time by state", partial(_draw_states, groups), min(1 + 0.2 * len(groups), 60))
     states = [*COLOURS, "availability", "utilisation"]
