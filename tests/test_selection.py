@@ -13,7 +13,7 @@ from fabdispatch.agents.selection import study
 from fabdispatch.agents.selection.boosting import tuned_lightgbm
 from fabdispatch.agents.selection.budget import Budget
 from fabdispatch.agents.selection.cells import remembered
-from fabdispatch.agents.selection.features import column_of, shuffled, with_products
+from fabdispatch.agents.selection.features import shuffled, with_products
 from fabdispatch.agents.selection.outcome import Outcome
 from fabdispatch.agents.selection.padded import (
     CNN,
@@ -107,7 +107,7 @@ def test_product_features_by_hand():
         "completeness_x_queue_length": [0.3, 0.6, 1.5, 0, 0],
     }
     for name, values in expected.items():
-        assert column_of(log, name) == pytest.approx(values), name
+        assert log.column(name) == pytest.approx(values), name
     assert log.candidates.shape == (5, 4 + 12)
 
 

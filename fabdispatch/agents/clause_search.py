@@ -34,7 +34,7 @@ class Search:
         self, log: Log, quantities: list[Quantity], table: np.ndarray, decisions: np.ndarray
     ) -> None:
         self.quantities, self.table = quantities, table
-        self.owners = np.repeat(np.arange(len(log)), log.sizes)
+        self.owners = log.owners
         self.rivals = rivals(log) & decisions[self.owners]
         self.winners = (log.offsets[:-1] + log.chosen)[decisions & log.overridden]
         self.base = len(self.winners) / decisions.sum()

@@ -52,7 +52,7 @@ class Quantity:
 
     def values(self, log: Log) -> np.ndarray:
         """One for each row of the log."""
-        column, values = log.schema[self.column], _column(log, self.column)
+        column, values = log.schema[self.column], log.column(self.column)
         if self.of == "pick":
             values = _reference(log, values, "pick")
         if self.form in _REFERENCES:
@@ -69,7 +69,7 @@ class Quantity:
         elif self.form == "matches":
             codes = {name: code for code, name in enumerate(column.categories or ())}
             twins = np.array([codes.get(n, -1) for n in log.schema[self.other].categories or ()])
-            values = values == twins[_column(log, self.other).astype(np.int64)]
+            values = values == twins[log.column(self.other).astype(np.int64)]
         elif self.form == "share":
             first = np.repeat(log.offsets[:-1], log.sizes)
             keys = first * len(column.categories or ()) + values.astype(np.int64)
@@ -118,13 +118,6 @@ class Clause:
         return f"{subject} is {self.relation} {bound}"
 
 
-def _column(log: Log, name: str) -> np.ndarray:
-    is_status, index = log.schema.places[name]
-    if is_status:
-        return np.repeat(log.status[:, index], log.sizes)
-    return np.ascontiguousarray(log.candidates[:, index])
-
-
 def _reference(log: Log, values: np.ndarray, which: str) -> np.ndarray:
     first = log.offsets[:-1]
     if which == "pick":
@@ -150,7 +143,7 @@ def quantities_of(log: Log) -> list[Quantity]:
 
 
 def _of_number(log: Log, column: Column, of: str) -> Iterator[Quantity]:
-    values = _column(log, column.name)
+    values = log.column(column.name)
     known = values[~np.isnan(values)]
     if len(known) < len(values):
         yield Quantity(column.name, of, "missing")
@@ -183,7 +176,7 @@ def _opposite(names: tuple[str, ...], code: int) -> str:
 
 
 def _of_category(log: Log, column: Column, of: str) -> Iterator[Quantity]:
-    names, codes = column.categories or (), _column(log, column.name).astype(np.int64)
+    names, codes = column.categories or (), log.column(column.name).astype(np.int64)
     # Ranked among the rows that overrode, where a rare but favoured category is common.
     counts = np.bincount(codes[(log.offsets[:-1] + log.chosen)[log.overridden]])
     for code in np.argsort(-counts, kind="stable")[:_MAX_CATEGORIES]:

@@ -36,7 +36,7 @@ def _tops(log: Log, keys: list[Key]) -> np.ndarray:
     """The rows that come first by these keys."""
     top = np.ones(len(log.candidates), bool)
     for name, takes in keys:
-        values = log.candidates[:, log.schema.places[name][1]]
+        values = log.column(name)
         if takes == "marked":
             values = values == log.schema[name].code("true")
         values = np.nan_to_num(-values if takes == "smallest" else values, nan=-1e30)

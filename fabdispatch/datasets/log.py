@@ -62,6 +62,18 @@ class Log:
     def overridden(self) -> np.ndarray:
         return self.chosen != self.rule_choice
 
+    @property
+    def owners(self) -> np.ndarray:
+        """Each row's decision."""
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    def column(self, name: str) -> np.ndarray:
+        """A column's value for every row, where a status value repeats down its queue."""
+        is_status, index = self.schema.places[name]
+        if is_status:
+            return np.repeat(self.status[:, index], self.sizes)
+        return np.ascontiguousarray(self.candidates[:, index])
+
     def take(self, decisions: np.ndarray) -> Self:
         """A log of just these decisions."""
         each = ("status", "chosen", "rule_choice", "override", "episode", "time")

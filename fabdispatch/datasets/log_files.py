@@ -28,7 +28,7 @@ def _encode(values: np.ndarray, column: Column) -> pa.Array:
 
 def to_table(log: Log, first: int = 0) -> pa.Table:
     """The log as it is stored, with decisions numbered from `first`."""
-    owner = np.repeat(np.arange(len(log)), log.sizes)
+    owner = log.owners
     position = np.arange(len(owner)) - log.offsets[owner]
     columns = {"decision": owner + first, "episode": log.episode[owner], "time": log.time[owner]}
     for index, column in enumerate(log.schema.status):

@@ -12,13 +12,11 @@ from tqdm import tqdm
 from fabdispatch.decision import Policy
 from fabdispatch.envs.fab.episode import Episode
 from fabdispatch.evaluation.capacity import capacity_of
-from fabdispatch.evaluation.estimates import spell
+from fabdispatch.evaluation.estimates import Table, spell
 from fabdispatch.evaluation.keeping import keeping
 from fabdispatch.evaluation.replication import Run, replicate
 from fabdispatch.evaluation.statistics import summarise
 from fabdispatch.parallel import Workers, as_finished, worker_count
-
-Table = list[list[str]]  # The first row is the header.
 
 # For each figure: its heading, a factor, and its decimals.
 HEADINGS = {

@@ -7,6 +7,7 @@ from typing import TypedDict
 import numpy as np
 
 Values = Sequence[float | None]
+Table = list[list[str]]  # Spelled out. The first row is the header.
 _ROUNDING = 1e-9
 
 

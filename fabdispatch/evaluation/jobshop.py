@@ -14,13 +14,12 @@ from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.schedule import Schedule
 from fabdispatch.datasets.jobshop.validator import validate
 from fabdispatch.errors import InputError
-from fabdispatch.evaluation.estimates import estimate, spell
+from fabdispatch.evaluation.estimates import Table, estimate, spell
 from fabdispatch.evaluation.keeping import keeping
 from fabdispatch.files import PathLike
 from fabdispatch.parallel import Workers, in_order, is_cluster
 
 Solver = Callable[[Instance], Schedule]
-Table = list[list[str]]
 
 
 def _solve(solver: Solver, instance: Instance) -> tuple[Schedule, float]:

@@ -10,17 +10,13 @@ from fabdispatch.decision import Column
 _MULTIPLIED = ("waiting_time", "total_process_time", "completeness")
 
 
-def _owners(log: Log) -> np.ndarray:
-    return np.repeat(np.arange(len(log)), log.sizes)
-
-
 def shuffled(log: Log, rng: np.random.Generator) -> Log:
     """The same decisions, each with its rows in random order.
 
     Logs are in arrival order and base rules are close to FIFO, so a network with one output for
     each position could otherwise score well without reading a single column.
     """
-    order = np.lexsort((rng.random(len(log.candidates)), _owners(log)))
+    order = np.lexsort((rng.random(len(log.candidates)), log.owners))
     moved_to, first = np.argsort(order), log.offsets[:-1]
     return replace(
         log,
@@ -30,31 +26,25 @@ def shuffled(log: Log, rng: np.random.Generator) -> Log:
     )
 
 
-def column_of(log: Log, name: str) -> np.ndarray:
-    """A column's value for every row, where a status value repeats down its queue."""
-    is_status, index = log.schema.places[name]
-    return np.repeat(log.status[:, index], log.sizes) if is_status else log.candidates[:, index]
-
-
 def with_products(log: Log) -> Log:
     """Add each candidate number times each quantity that selects the paper-expert's rule.
 
     The quantities are added too, but not the expert's thresholds, which remain to be learned.
     """
-    owners, sizes = _owners(log), np.repeat(log.sizes, log.sizes)
-    age, process = column_of(log, "total_process_time"), column_of(log, "next_process")
+    owners, sizes = log.owners, np.repeat(log.sizes, log.sizes)
+    age, process = log.column("total_process_time"), log.column("next_process")
     mean_age = np.bincount(owners, age)[owners] / sizes
     families = owners * (int(process.max()) + 1) + process.astype(np.int64)
     added = {
         "age_ratio": np.divide(age, mean_age, out=np.ones(len(age)), where=mean_age > 0),
         "process_share": np.bincount(families)[families] / sizes,
     }
-    selectors = added | {"queue_length": column_of(log, "queue_length")}
+    selectors = added | {"queue_length": log.column("queue_length")}
     # The base rule's own product: the two one-hot process columns, multiplied and summed.
-    added["same_process"] = process == column_of(log, "current_process")
+    added["same_process"] = process == log.column("current_process")
     for name in _MULTIPLIED:
         for selector, values in selectors.items():
-            added[f"{name}_x_{selector}"] = column_of(log, name) * values
+            added[f"{name}_x_{selector}"] = log.column(name) * values
     return replace(
         log,
         schema=replace(log.schema, candidates=(*log.schema.candidates, *map(Column, added))),

@@ -114,7 +114,7 @@ def apply_reading(
     if reading is None or isinstance(source, Log) or _is_folder(source):
         log = _recorded(source, decision, chosen)
         if log is not None and (reading is None or log.reading is not None):
-            ids = {"decision": pa.array(np.repeat(np.arange(len(log)), log.sizes))}
+            ids = {"decision": pa.array(log.owners)}
             return Applied(log, np.arange(len(log.candidates)), np.ones(len(log), bool), ids)
         source = source if log is None else to_table(log)
     reading = reading or Reading.of_schema(schema)

@@ -103,16 +103,15 @@ def _natural_order(ids: pa.ChunkedArray, scattered: bool) -> np.ndarray | None:
 def _named_rows(table: Table, name: str, queues: Queues) -> np.ndarray | None:
     """If the column names one row of nearly every decision by another column's id, those rows."""
     ids, codes = distinct(table[name])
-    unnamed = blank(ids)[codes]
-    filled = (queues.count(~unnamed[queues.rows]) > 0) & (queues.sizes > 1)
-    for other in filter(table.is_plain, table.names):
-        own, places = distinct(table[other])
-        same = pc.index_in(pc.utf8_lower(own), pc.utf8_lower(ids).combine_chunks())
-        first = pc.index_in(pc.utf8_lower(ids), pc.utf8_lower(ids).combine_chunks()).to_numpy()
-        flags = ((floats(same)[places] == first[codes]) & ~unnamed)[queues.rows]
-        found = (queues.count(flags) == 1)[filled]
-        if other != table.find(name) and len(found) and found.mean() >= 0.9:
-            return flags
+    names = pc.utf8_lower(ids).combine_chunks()
+    wanted = np.where(blank(ids), np.nan, floats(pc.index_in(names, names)))[codes[queues.rows]]
+    telling = (queues.count(~np.isnan(wanted)) > 0) & (queues.sizes > 1)
+    for other in table.names if telling.any() else ():
+        if other != table.find(name) and table.is_plain(other):
+            own, places = distinct(table[other])
+            flags = floats(pc.index_in(pc.utf8_lower(own), names))[places[queues.rows]] == wanted
+            if (queues.count(flags) == 1)[telling].mean() >= 0.9:
+                return flags
     return None
 
 
