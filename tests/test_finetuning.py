@@ -15,6 +15,7 @@ import fabdispatch
 from fabdispatch import InputError, finetune, finetune_jobshop
 from fabdispatch.agents.finetuning import run
 from fabdispatch.agents.finetuning.checkpoint import fingerprint
+from fabdispatch.agents.finetuning.evolution import Evolution
 from fabdispatch.agents.finetuning.fab import FabProblem
 from fabdispatch.agents.finetuning.gradient import _sample
 from fabdispatch.agents.finetuning.jobshop import JobShopProblem
@@ -22,6 +23,8 @@ from fabdispatch.agents.finetuning.playing import play, set_entropy
 from fabdispatch.agents.finetuning.ppo import advantages_of
 from fabdispatch.agents.finetuning.prices import first_prices, next_prices, tail_costs
 from fabdispatch.datasets.stamp import read_arrays
+from fabdispatch.envs.fab.episode import Episode
+from fabdispatch.envs.fab.layout import Layout
 from fabdispatch.envs.fab.lockstep import Fabs
 from fabdispatch.evaluation.seeds import MAX_SEED, finetuning_seeds
 
@@ -54,13 +57,12 @@ def tune(starts, kind, method, out=None, **options):
 
 
 @pytest.mark.parametrize("method", ["evolution", "ppo"])
-def test_a_single_queue_ends_near_the_optimal_rule(starts, method, monkeypatch):
-    monkeypatch.setattr(FabProblem, "harms", lambda *_: [])  # Long lots must wait longer.
-    result = tune(starts, "fab", method, episodes=400)
+def test_a_single_queue_ends_near_the_optimal_rule(starts, method):
+    result = tune(starts, "fab", method, episodes=400, trade_off=True)  # Long lots wait longer.
     policies = {"fifo": "fifo", "spt": "spt", "tuned": result.model}
     summary = fabdispatch.evaluate(QUEUE, policies, days=4, replications=8, workers=1).summary
     fifo, spt, tuned = (summary[name]["cost"]["mean"] for name in policies)
-    assert result.verdict == "gain"
+    assert result.improved and result.difference["high"] < 0
     assert tuned - spt < 0.15 * (fifo - spt)
 
 
@@ -71,6 +73,18 @@ def test_a_lower_cost_bought_by_starving_a_lot_type_is_not_kept(starts, tmp_path
     assert not result.improved and result.after == result.before
     assert "Nothing beat the starting model" in str(result)
     assert (tmp_path / "out").read_bytes() == (starts / "fab").read_bytes()
+
+
+@pytest.mark.parametrize(("days", "moves"), [(1, False), (30, True)])
+def test_a_window_too_short_for_a_lot_to_leave_cannot_favour_places_on_the_route(days, moves):
+    model = fabdispatch.load_model("pretrained-fab")
+    episode = Episode.of(Layout(fabdispatch.load_fab("default")), days, warmup=0)
+    (spreads,) = Evolution(FabProblem(2, 1, 0, 1, episode, None, ""), model).compete.args
+    numbers = [column.name for column in model.schema.candidates if column.kind == "number"]
+    for first in (1, 1 + len(numbers)):  # The columns, and then their logarithms.
+        assert spreads[:, first + numbers.index("completeness")].any() == moves
+        assert spreads[:, first + numbers.index("setup_time")].any()
+    assert spreads[:, -1].any() == moves
 
 
 @pytest.mark.parametrize("method", ["gradient", "ppo"])

@@ -93,6 +93,7 @@ def dagger(**arguments: Any) -> None:
 @options.warmup
 @options.control
 @click.option("--rival", default="atcs", help="A policy whose service the result must match too.")
+@click.option("--trade-off", is_flag=True, help="Keep the cheapest model, even if it serves worse.")
 @click.option(
     "--generator", multiple=True, help="Job shops: taillard, uniform or dmu; may be repeated."
 )

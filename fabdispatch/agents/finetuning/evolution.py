@@ -6,6 +6,8 @@ the few in the model's `Adjusted` layer vary, since noise grows with their numbe
 
 import gc
 import math
+from functools import partial
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -25,24 +27,34 @@ _PAIRS = 16  # In a shard: a variation, and its mirror image.
 _SHARED, _BY_GROUP, _BY_CATEGORY = 0.2, 0.15, 0.2
 _RATE = 1.0  # For one shard. More of them give a surer step, which may be longer.
 _YOUTH = 10  # Updates.
+_PLACES = "total_process_time", "completeness", "remaining_work", "time_to_due", "slack"
 
 
-def _spreads(model: Model) -> np.ndarray:
-    """How widely each weight of the adjusting table varies."""
+def _spreads(model: Model, brief: bool) -> np.ndarray:
+    """How widely each weight of the adjusting table varies.
+
+    A `brief` window ends before a new lot could leave. It would reward moving lots through the
+    easy stretches of their routes, and never see the others pile up, so nothing that tells where a
+    lot is on its route may vary.
+    """
     spreads = np.zeros(model.adjust().table.shape, np.float32)
     spreads[-1, :-1] = _SHARED
     categories = [column for column in input_columns(model.schema) if column.kind == "category"]
     for column, slots in zip(categories, model.plan.slots, strict=True):
         if column in model.schema.candidates:
-            spreads[slots, -1] = _BY_CATEGORY
+            spreads[slots, -1] = 0 if brief else _BY_CATEGORY
         elif column.name == "tool_group" and model.name != "linear":  # That would not be linear.
             spreads[slots, :-1] = _BY_GROUP
+    numbers = [column.name for column in model.schema.candidates if column.kind == "number"]
+    for term, name in zip(range(1, spreads.shape[1] - 1), cycle(numbers), strict=False):
+        spreads[:, term] *= not (brief and name in _PLACES)  # Logarithms follow the numbers.
     spreads[0] = 0
     return spreads
 
 
 @uncollected()
 def _compete(
+    spreads: np.ndarray,
     parts: Parts,
     episode: Episode,
     fab: Simulation | None,
@@ -56,7 +68,6 @@ def _compete(
     copy to go on from.
     """
     model = assemble(*parts)
-    spreads = _spreads(model)
     noise = np.random.default_rng(seed).standard_normal((_PAIRS, *spreads.shape), np.float32)
     noise *= spreads
     scorer, costs = model.prepare(), []
@@ -78,12 +89,17 @@ class Evolution(Method):
         self.model, self.rate = start.copy(), _RATE * math.sqrt(problem.shards)
         self.table = self.model.adjust().table
         self.chains = Chains(problem, problem.windows())
+        episode = problem.episode
+        brief = episode.days / len(self.chains.ends) * DAY < max(episode.layout.raw_process_times)
+        self.compete = partial(_compete, _spreads(self.model, brief))
 
     def begin_round(self, prices: Prices) -> None:
         self.chains.restart(prices)
 
     def update(self, done: float, logger: Any) -> float:
-        pulls, savings = zip(*self.chains.advance(_compete, self.model, self.updates), strict=True)
+        pulls, savings = zip(
+            *self.chains.advance(self.compete, self.model, self.updates), strict=True
+        )
         spread = float(np.sqrt(np.mean(np.square(savings))))
         if spread > 1e-9:
             step = (

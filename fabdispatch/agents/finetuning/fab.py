@@ -50,6 +50,7 @@ class FabProblem(Problem):
     episode: Episode
     rival: Policy
     rival_name: str
+    trade_off: bool = False
     _warm: Simulation | None = field(default=None, init=False)
 
     def describe(self) -> dict[str, Any]:
@@ -62,7 +63,7 @@ class FabProblem(Problem):
             "warmup": episode.warmup,
             "control": episode.control,
             "rival": self.rival_name,
-        }
+        } | ({"trade-off": True} if self.trade_off else {})
 
     def runs(self, model: Policy, use: str) -> list[Run]:
         tasks = [(self.episode, {use: model}, seed) for seed in self.seeds(use)]
@@ -92,6 +93,8 @@ class FabProblem(Problem):
         return scored
 
     def standards(self, start: list[Run]) -> list[list[Run]]:
+        if self.trade_off:
+            return [start]
         rival = self.runs(self.rival, "validation")
         # Nobody would run a rival that clearly costs more than the start.
         dearer = above_zero(paired([run["cost"] for run in rival], [run["cost"] for run in start]))
@@ -101,7 +104,9 @@ class FabProblem(Problem):
         return harms_of(runs, standard)
 
     def prices(self, runs: list[Run], standards: list[list[Run]], old: Any) -> Any:
-        return next_prices(old, runs, standards) if old else first_prices(standards)
+        if not old:
+            return first_prices(standards)
+        return old if self.trade_off else next_prices(old, runs, standards)
 
 
 class Chains:

@@ -50,6 +50,7 @@ def finetune(
     warmup: float | None = None,
     control: Iterable[str] | None = None,
     rival: PolicySource = "atcs",
+    trade_off: bool = False,
     model: str | None = None,
     replications: int | None = None,
     shards: int = 4,
@@ -61,6 +62,7 @@ def finetune(
     """Lower a model's cost on a fab. Any other policy is first imitated by a `model` network.
 
     The result must serve no worse than the start, and if it can, no worse than `rival`.
+    With `trade_off`, the cheapest model is kept however it serves.
     """
     budget = Budget(episodes, minutes)
     episode = Episode.of(Layout(load_fab(fab)), days, warmup, control=control)
@@ -68,7 +70,9 @@ def finetune(
     if replications is None:  # A large fab is slow, and one run of it says more.
         replications = budget.replications(4, min(max(1280 // len(layout.tools), 4), 32), 4)
     opponent = load_policy(rival, layout.fab)
-    problem = FabProblem(replications, shards, seed, workers, episode, opponent, label_of(rival))
+    problem = FabProblem(
+        replications, shards, seed, workers, episode, opponent, label_of(rival), trade_off
+    )
     path = _check(problem, method, _FAB_METHODS, model, out, start, fab, rival)
     policy = load_policy(start, layout.fab)
     where: dict[str, Any] = {"warmup": warmup, "control": episode.control, "features": "full"}

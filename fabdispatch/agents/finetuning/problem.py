@@ -26,6 +26,7 @@ class Problem(ABC):
     workers: Workers
 
     objective = "cost"
+    trade_off = False  # Whether a model may be kept that does harm.
 
     def seeds(self, use: str, first: int = 0, count: int | None = None) -> list[int]:
         return finetuning_seeds(self.seed, use, first, count or self.replications)

@@ -120,8 +120,9 @@ class Course:
         runs = problem.runs(model, "validation")
         self.budget.check_seconds = time.monotonic() - begun
         harms = [problem.harms(runs, standard) for standard in standing.standards]
-        rank = [float(any(harms)), _cost(runs)]
-        beats = below_zero(_difference(runs, standing.standards[0])) and not harms[0]
+        barred = [bool(own) and not problem.trade_off for own in harms]
+        rank = [float(any(barred)), _cost(runs)]
+        beats = below_zero(_difference(runs, standing.standards[0])) and not barred[0]
         if beats and (not standing.best or rank < standing.rank):
             record = self.settings() | {"updates": self.method.updates}
             model.about["finetuning"] = [*model.about.get("finetuning", []), record]
