@@ -61,6 +61,32 @@ def test_a_reason_given_for_overrides_is_left_out(name, usual, period, rule):
     assert "where the rule was overridden" in read_as(frame, name, rule=rule)
 
 
+def test_a_reason_on_one_row_or_among_routine_remarks_is_left_out():
+    frame = overridden_log()
+    reason = frame.tool.where(frame.decision % 4 == 0)
+    layouts = [
+        reason.where(frame.proposed == 1),
+        reason.where(~frame.decision.duplicated()),
+        reason.mask(frame.decision % 8 == 1, "ok"),
+    ]
+    for cells in layouts:
+        assert "was overridden" in read_as(frame.assign(comment=cells), "comment", rule="proposed")
+
+
+def test_a_shift_that_never_follows_the_rule_and_a_rare_flag_that_always_wins_stay():
+    frame = overridden_log()
+    frame["shift"] = np.where(frame.decision % 4, "day", "night")
+    frame["decision"] += 1000 * (frame.decision // 80) + 500 * (frame.decision % 4 == 0)
+    assert read_as(frame, "shift", rule="proposed") == "status category"
+    frame = fifo_log(400, low=3).assign(proposed=lambda f: f.chosen)
+    hot = top(frame, frame.work + frame.wait / 1000) & (frame.decision % 4 == 0)
+    frame["chosen"], frame["hot"] = (
+        np.where(frame.decision % 4, frame.chosen, hot),
+        hot.map({True: "x"}),
+    )
+    assert read_as(frame, "hot", rule="proposed") == "candidate category"
+
+
 @pytest.mark.parametrize("column", ["wait", "work"])
 def test_a_mode_under_which_another_rule_holds_stays(column):
     frame = fifo_log(400, low=3)

@@ -107,7 +107,7 @@ class Clause:
             return f"{subject} {verb} {what.get(form, 'missing')}"
         if form == "share":
             share = f"{100 * self.threshold:.6g}%"
-            return f"the share of the queue with {subject} is {self.relation} {share}"
+            return f"{self.relation} {share} of the queue has the same {name} as it"
         if form == "ratio":
             return f"{subject} is {self.relation} {self.threshold:.9g} times the queue's mean"
         number = self.threshold if form == "value" else abs(self.threshold)

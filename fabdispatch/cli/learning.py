@@ -15,7 +15,9 @@ epochs = click.option(
 )
 device = click.option("--device", default="cpu", help="cpu, or a torch device such as cuda.")
 decision = click.option("--decision", metavar="COL", help="Your column that names the decision.")
-chosen = click.option("--chosen", metavar="COL", help="Your column that marks the chosen row.")
+chosen = click.option(
+    "--chosen", metavar="COL", help="Your column that marks or names the chosen row."
+)
 
 
 def _read_as(kind: str) -> Any:
@@ -29,7 +31,7 @@ def _read_as(kind: str) -> Any:
 @options.model_out
 @decision
 @chosen
-@click.option("--rule", metavar="COL", help="Your column that marks the row the rule proposed.")
+@click.option("--rule", metavar="COL", help="Your column that marks or names the rule's pick.")
 @click.option("--ignore", multiple=True, metavar="COL", help="Leave a column out; may be repeated.")
 @_read_as("number")
 @_read_as("category")

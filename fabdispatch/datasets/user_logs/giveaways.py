@@ -234,6 +234,8 @@ class Choices:
                     continue
                 name = sample.role.name
                 what = f"the {word} {name}"
+                if index and len(np.unique(sample.filled)) == 1:
+                    what = f"a mark in {name}"
                 if len(sample.categories) == 2 and len(np.unique(sample.filled)) == 2:
                     what = f"{name} = {sample.categories[index]}"
                 return (

@@ -59,7 +59,7 @@ def infer(
     proposed = rule_picks(table, rule, queues)
     rules = Rules(varying, queues, picks, proposed)
     for sample in samples:
-        if sample.role.part == "status" and sample.role.kind != "timestamp":
+        if sample.role.part:
             sample.leave_out(rules.record(sample))
 
     timed = _decision_as_clock(table, keys.decision, kinds, queues)

@@ -1,4 +1,4 @@
-"""Status columns that say afterwards that the rule was overridden, such as the reason given.
+"""Columns that say afterwards that the rule was overridden, such as the reason given.
 
 A cause of overrides leaves the usual pick its chance to win anyway. A record never does.
 """
@@ -16,6 +16,7 @@ _NAMED = re.compile(
     r"abweichung|begründung|übersteuer|dérogation"
 )
 _CHANCE = 1e-4
+_VALUES = 12  # The commonest of a category's.
 
 
 def _orderings(samples: Iterable[Sample], queues: Queues) -> Iterator[np.ndarray]:
@@ -39,29 +40,38 @@ class Rules:
         shape = len(tops), len(queues)
         self.wins = np.array([top[queues.first + chosen] for top in tops]).reshape(shape)
         self.luck = np.array([queues.count(top) / queues.sizes for top in tops]).reshape(shape)
-        self.first = queues.first
+        self.queues = queues
 
-    def record(self, status: Sample) -> str:
-        """Why this status column shows the overrides, if it does."""
-        _, codes, counts = np.unique(status.values[self.first], False, True, True)
-        marked, named = codes != counts.argmax(), bool(_NAMED.search(status.words))
+    def record(self, sample: Sample) -> str:
+        """Why this column shows the overrides, if it does."""
+        queues, named = self.queues, bool(_NAMED.search(sample.words))
+        # A remark may be typed on just one row of its decision.
+        sparse = (queues.count(~np.isnan(sample.values)) <= 1).mean() >= 0.98
+        if sample.role.kind == "timestamp" or not (sample.role.part == "status" or sparse):
+            return ""
+        _, codes, counts = np.unique(queues.low(sample.values), False, True, True)
+        usual, *others = np.argsort(-counts, kind="stable")[: _VALUES if sample.categories else 1]
+        # Routine remarks would hide the reasons among them, so common values are set apart.
+        markings = [codes != usual, *(codes == code for code in others)]
+        markings += [(codes != usual) & (codes != code) for code in others]
+        if any(self._shows_overrides(marked, codes == usual, named) for marked in markings):
+            return "gives the choice away: it marks the decisions where the rule was overridden"
+        return ""
+
+    def _shows_overrides(self, marked: np.ndarray, plain: np.ndarray, named: bool) -> bool:
         found = decided = False
         for wins, luck in zip(self.wins, self.luck, strict=True):
             telling = (luck > 0) & (luck < 1)
-            here, elsewhere = wins[telling & marked], wins[telling & ~marked]
-            if min(len(here), len(elsewhere)) < 10:
-                continue
-            decided |= len(here) >= 0.95 * marked.sum() and here.mean() >= 0.95
-            never = here.mean() <= 0.02 and np.log1p(-luck[telling & marked]).sum() < np.log(
-                _CHANCE
-            )
-            if elsewhere.mean() >= 0.6:
-                drop = elsewhere.mean() - here.mean()
-                found |= never or (named and drop > max(0.25, 2 / np.sqrt(len(here))))
-        # A mode under which another rule holds, such as last in first out, is a cause.
-        if found and (named or not decided):
-            return "gives the choice away: it marks the decisions where the rule was overridden"
-        return ""
+            here, elsewhere = wins[telling & marked], wins[telling & plain]
+            decided |= len(here) >= max(0.95 * marked.sum(), 1) and here.mean() >= 0.95
+            if min(len(here), len(elsewhere)) >= 10 and elsewhere.mean() >= 0.6:
+                unlucky = np.log1p(-luck[telling & marked]).sum() < np.log(_CHANCE)
+                drop = elsewhere.mean() - here.mean() > max(0.25, 2 / np.sqrt(len(here)))
+                found |= (here.mean() <= 0.02 and unlucky) or (named and drop)
+        # These are causes: a mode under which another rule holds, and a state that lasts, as a
+        # shift does.
+        lasts = (marked[1:] & marked[:-1]).sum() > marked.sum() * (1 + marked.mean()) / 2
+        return found and (named or not (decided or lasts))
 
 
 def proposal_notes(candidates: list[Sample], queues: Queues, chosen: np.ndarray) -> Iterator[str]:

@@ -141,9 +141,10 @@ def read_choices(
 
     faults = {f"no row is {word}": (counts == 0) & required, f"more than one is {word}": counts > 1}
     if found := [listed(wrong, problem) for problem, wrong in faults.items() if wrong.any()]:
+        fix = "Give the id of" if unreadable.any() else "Mark"
         raise InputError(
             f"{table.source}: {'; '.join(found)}. "
-            f"Mark exactly one row of each decision in column {name}, or remove the decision"
+            f"{fix} exactly one row of each decision in column {name}, or remove the decision"
         )
     chosen = np.full(len(queues), -1)
     chosen[counts == 1] = np.flatnonzero(flags) - queues.first[counts == 1]

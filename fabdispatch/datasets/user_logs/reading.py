@@ -79,4 +79,7 @@ class Reading:
 
     def __str__(self) -> str:
         table = tabulate(self.rows(), ["Column", "Read as", "Remark"], disable_numparse=True)
-        return "\n".join([table, *(f"Note: {note}" for note in self.notes)])
+        notes = list(self.notes)
+        if any(role.reason.startswith("gives") for role in self.columns):
+            notes.append("--number or --category brings back a column that was known beforehand.")
+        return "\n".join([table, *(f"Note: {note}" for note in notes)])
