@@ -40,8 +40,8 @@ def evaluate(
     """Compare policies with the first of them, over `days` after the warm-up.
 
     Replications use `seed`, `seed + 1` and so on; by default, the test seeds. Every policy also
-    runs in any further fabs, which are changed copies of the first, and with
-    one more tool in each group of `add_tools`.
+    runs in any further fabs, which are changed copies of the first, and with one more tool in
+    each group of `add_tools`.
     """
     seeds = evaluation_seeds(seed, replications)
     if not (sources := listed(fab)):

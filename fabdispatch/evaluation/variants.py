@@ -1,7 +1,7 @@
 """Changed fabs to set beside a fab: the user's own, or the same with one more tool."""
 
 from collections.abc import Mapping
-from pathlib import Path
+from os import PathLike
 from typing import Any
 
 from fabdispatch.datasets.fab import Fab
@@ -17,7 +17,7 @@ def _with_one_more(fab: Fab, name: str) -> Fab:
 
 
 def listed(sources: Any) -> list[Any]:
-    return [sources] if isinstance(sources, str | Path | Mapping | Fab) else list(sources)
+    return [sources] if isinstance(sources, str | PathLike | Mapping | Fab) else list(sources)
 
 
 def variants_of(fab: Fab, sources: list[FabSource], add_tools: list[str]) -> dict[str, Fab]:
@@ -26,7 +26,7 @@ def variants_of(fab: Fab, sources: list[FabSource], add_tools: list[str]) -> dic
     for source in sources:
         variant = load_fab(source)
         # A copied file often keeps the original's name.
-        label = str(source) if isinstance(source, str | Path) else variant.name
+        label = str(source) if isinstance(source, str | PathLike) else variant.name
         if variant.lot_types.keys() != fab.lot_types.keys():
             raise InputError(
                 f"{label} must have the lot types of {fab.name} ({', '.join(fab.lot_types)}), "
