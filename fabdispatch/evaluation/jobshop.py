@@ -1,5 +1,6 @@
 """Compare solvers on job-shop instances. Every schedule is checked by the independent validator."""
 
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -52,9 +53,10 @@ def solve_all(
 
 
 def _solved(tasks: Sequence[Any], workers: Workers) -> Iterator[tuple[Schedule, float]]:
-    """Work that is over in a moment starts no processes."""
+    """Work that is over about as soon as processes could start is done without them."""
+    wait = 6.0 if "torch" in sys.modules else 1.5  # Each would have to import it too.
     began, done = time.perf_counter(), 0
-    while done < len(tasks) and time.perf_counter() - began < 1.5 and not is_cluster(workers):
+    while done < len(tasks) and time.perf_counter() - began < wait and not is_cluster(workers):
         yield _solve(*tasks[done])
         done += 1
     if done < len(tasks):
