@@ -40,6 +40,14 @@ def test_the_choice_and_the_rules_pick_may_be_a_lots_id():
     assert np.array_equal(log.rule_choice, expected.rule_choice)
 
 
+def test_an_id_is_matched_to_the_lots_and_not_to_a_proposal_that_mostly_agrees():
+    frame = overridden_log()
+    frame = frame[(frame.decision % 4 > 0) | (frame.decision < 40)]
+    by_id = frame.assign(chosen=of_chosen(frame, "lot"))
+    by_id.insert(0, "proposed", by_id.lot.where(by_id.pop("proposed") == 1))
+    assert_same(load_log(by_id, rule="proposed"), load_log(frame, rule="proposed"))
+
+
 @pytest.mark.parametrize(
     ("rule", "message"),
     [("chosen", "a column of their own"), ("recipe", "holds that row's id"), ("x", "is proposed")],

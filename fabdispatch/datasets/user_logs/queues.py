@@ -106,13 +106,17 @@ def _named_rows(table: Table, name: str, queues: Queues) -> np.ndarray | None:
     names = pc.utf8_lower(ids).combine_chunks()
     wanted = np.where(blank(ids), np.nan, floats(pc.index_in(names, names)))[codes[queues.rows]]
     telling = (queues.count(~np.isnan(wanted)) > 0) & (queues.sizes > 1)
-    for other in table.names if telling.any() else ():
-        if other != table.find(name) and table.is_plain(other):
-            own, places = distinct(table[other])
-            flags = floats(pc.index_in(pc.utf8_lower(own), names))[places[queues.rows]] == wanted
-            if (queues.count(flags) == 1)[telling].mean() >= 0.9:
-                return flags
-    return None
+
+    def rows_by(other: str) -> np.ndarray:
+        own, places = distinct(table[other])
+        return floats(pc.index_in(pc.utf8_lower(own), names))[places[queues.rows]] == wanted
+
+    def share(flags: np.ndarray) -> float:
+        return (queues.count(flags) == 1)[telling].sum() / max(telling.sum(), 1)
+
+    others = (x for x in table.names if x != table.find(name) and table.is_plain(x))
+    best = max(map(rows_by, others), key=share, default=None)
+    return best if best is not None and share(best) >= 0.9 else None
 
 
 def read_choices(
