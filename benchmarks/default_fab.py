@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 import fabdispatch
+from fabdispatch.evaluation.fab.report import draw_costs
 from fabdispatch.evaluation.page import render_plot
-from fabdispatch.evaluation.report import draw_costs
 from fabdispatch.rules import FAB_RULES
 
 

@@ -19,8 +19,8 @@ from fabdispatch.agents.cpsat import _formulate
 from fabdispatch.efficiency.evidence import EFFORTS
 from fabdispatch.efficiency.labelling import solve_label
 from fabdispatch.efficiency.labels import Label, by_size
-from fabdispatch.efficiency.reproduction import split
 from fabdispatch.efficiency.training import assess
+from fabdispatch.papers.efficiency import split
 
 FIGURES = "accuracy, %", "error, %", "at worst", "coverage, %", "width, %"
 

@@ -14,9 +14,9 @@ from tabulate import tabulate
 from tune_atcs import tune
 
 import fabdispatch
-from fabdispatch.datasets.times import to_minutes
-from fabdispatch.evaluation.estimates import spell
-from fabdispatch.evaluation.statistics import compare
+from fabdispatch.datasets.fab.times import to_minutes
+from fabdispatch.evaluation.fab.statistics import compare
+from fabdispatch.evaluation.intervals import spell
 from fabdispatch.rules import FAB_RULES, atcs
 
 
@@ -28,7 +28,9 @@ def loaded(name, load):
             return {law: sooner(mean) for law, mean in time.items()}
         return to_minutes(time) / load
 
-    model = tomllib.loads(files("fabdispatch.datasets").joinpath(f"fabs/{name}.toml").read_text())
+    model = tomllib.loads(
+        files("fabdispatch.datasets").joinpath(f"fab/built_in/{name}.toml").read_text()
+    )
     for lots in model["lot_types"].values():
         for release in lots["releases"]:
             release |= {key: sooner(release[key]) for key in ("at", "every") if key in release}

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import fabdispatch
-from fabdispatch.agents.selection.boosting import tuned_lightgbm
+from fabdispatch.papers.selection.boosting import tuned_lightgbm
 
 
 def timed(expert, kind, work):

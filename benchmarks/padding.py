@@ -14,8 +14,8 @@ import torch
 from torch.nn import functional
 
 import fabdispatch
-from fabdispatch.agents.networks import Ragged, Single
-from fabdispatch.agents.relative import encode
+from fabdispatch.agents.model.features import encode
+from fabdispatch.agents.model.networks import Ragged, Single
 
 DECISIONS, BATCH, SLOTS, ROUNDS = 10_000, 256, 100, 3
 

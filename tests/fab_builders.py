@@ -1,8 +1,8 @@
 """Small fab models as plain dicts, and ways to run them. Times are minutes."""
 
-from fabdispatch.datasets.times import DAY
+from fabdispatch.datasets.fab.times import DAY
 from fabdispatch.decision import choose
-from fabdispatch.envs.fab.engine import Simulation
+from fabdispatch.envs.fab.sim.engine import Simulation
 from fabdispatch.rules import FAB_RULES
 
 

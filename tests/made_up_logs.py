@@ -3,7 +3,7 @@
 import numpy as np
 
 from fabdispatch import Decision
-from fabdispatch.datasets.log import Log, offsets_of
+from fabdispatch.datasets.logs.log import Log, offsets_of
 from fabdispatch.decision import Column, Schema
 
 COLOURS = ("red", "green", "blue", "grey")

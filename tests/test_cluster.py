@@ -11,9 +11,10 @@ import pytest
 from distributed import Client
 
 import fabdispatch
-from fabdispatch import InputError, cluster, efficiency
+from fabdispatch import InputError, efficiency
+from fabdispatch._util import cluster
+from fabdispatch._util.parallel import in_order
 from fabdispatch.agents.finetuning.checkpoint import fingerprint
-from fabdispatch.parallel import in_order
 
 DASK = Path(sys.executable).with_name("dask")
 pytestmark = pytest.mark.xdist_group("cluster")

@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 from made_up_logs import SCHEMA, made_up_log
 
 from fabdispatch import Decision, InputError, export_onnx, load_model, read_log, train
-from fabdispatch.agents.calibration import Calibration
-from fabdispatch.agents.holdout import credit
-from fabdispatch.agents.relative import _summarise, against_queue
-from fabdispatch.datasets.log import Log, offsets_of
+from fabdispatch.agents.imitation.holdout import credit
+from fabdispatch.agents.model.calibration import Calibration
+from fabdispatch.agents.model.features import _summarise, against_queue
+from fabdispatch.datasets.logs.log import Log, offsets_of
 from fabdispatch.decision import Column, Schema
 
 DATA = Path(__file__).parent / "data"

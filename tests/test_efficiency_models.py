@@ -22,6 +22,7 @@ from fabdispatch.efficiency.forecast import Forecast
 from fabdispatch.efficiency.labels import Label, by_size, write_labels
 from fabdispatch.efficiency.ranking import importances
 from fabdispatch.efficiency.training import assess
+from fabdispatch.papers.efficiency import reproduce_efficiency
 
 DATA = Path(__file__).parent / "data"
 
@@ -189,7 +190,7 @@ def test_the_ranking_finds_what_the_paper_found(tmp_path):
 
 
 def test_the_quick_reproduction_builds_the_table():
-    result = efficiency.reproduce(quick=True, workers=1)
+    result = reproduce_efficiency(quick=True, workers=1)
     assert len(result.table) == 10 and "76.0 / 75.8 / 73.0" in str(result)
     best = [row for row in result.table if row["source"] == "grid's best"]
     assert all(0.55 < row["validation"]["accuracy"] < 0.9 for row in best)

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from fabdispatch import InputError, capacity, evaluate, rules
-from fabdispatch.evaluation.estimates import estimate, paired
-from fabdispatch.evaluation.statistics import FIGURES, compare, wip_keeps_growing
+from fabdispatch.evaluation.fab.statistics import FIGURES, compare, wip_keeps_growing
+from fabdispatch.evaluation.intervals import estimate, paired
 
 
 def one_tool(releases, time=60, name="lot"):

@@ -13,7 +13,7 @@ from PIL import ImageColor
 from fabdispatch.decision import choose
 from fabdispatch.envs.fab.render import COLOURS, LOT_COLOURS
 from fabdispatch.errors import InputError
-from fabdispatch.evaluation.replication import replicate
+from fabdispatch.evaluation.fab.replication import replicate
 from fabdispatch.rules import FAB_RULES
 
 # Four lots at one tool, taking 4, 1, 3 and 2 hours.

@@ -10,9 +10,9 @@ from fab_builders import run
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fabdispatch.datasets.fab import Part, expected_visits
+from fabdispatch.datasets.fab.model import Part, expected_visits
+from fabdispatch.datasets.fab.times import to_minutes
 from fabdispatch.datasets.fab_files import load_fab
-from fabdispatch.datasets.times import to_minutes
 from fabdispatch.errors import InputError
 
 V1 = Path(__file__).with_name("data") / "fab_v1.toml"

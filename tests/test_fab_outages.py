@@ -3,7 +3,7 @@
 import pytest
 from fab_builders import finishes, lots, run, shop, step
 
-from fabdispatch.envs.fab.engine import Simulation
+from fabdispatch.envs.fab.sim.engine import Simulation
 from fabdispatch.errors import InputError
 
 

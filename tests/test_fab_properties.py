@@ -12,9 +12,9 @@ from fab_builders import drive, outcome, random_fab
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fabdispatch.envs.fab.draws import VISIT
-from fabdispatch.envs.fab.engine import Simulation
-from fabdispatch.envs.fab.floor import Floor
+from fabdispatch.envs.fab.sim.draws import VISIT
+from fabdispatch.envs.fab.sim.engine import Simulation
+from fabdispatch.envs.fab.sim.floor import Floor
 
 # A seed gives fuller models than Hypothesis's own choices, which favour the simplest.
 rngs = st.randoms(use_true_random=True)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from fab_builders import finishes, first_choice, lots, run, shop, step
 
-from fabdispatch.envs.fab.engine import Simulation
+from fabdispatch.envs.fab.sim.engine import Simulation
 from fabdispatch.rules import FAB_RULES
 
 

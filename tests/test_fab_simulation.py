@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from fab_builders import drive, finishes, first_choice, lots, outcome, run, shop, step
 
-from fabdispatch.envs.fab.engine import Simulation
+from fabdispatch.envs.fab.sim.engine import Simulation
 from fabdispatch.errors import InputError
 
 TWO_LOTS = shop(long=lots(step(9), lead_time=50), short=lots(step(2)))

@@ -22,10 +22,10 @@ from fabdispatch.agents.finetuning.jobshop import JobShopProblem
 from fabdispatch.agents.finetuning.playing import play, set_entropy
 from fabdispatch.agents.finetuning.ppo import advantages_of
 from fabdispatch.agents.finetuning.prices import first_prices, next_prices, tail_costs
-from fabdispatch.datasets.stamp import read_arrays
+from fabdispatch.datasets.versioning import read_arrays
 from fabdispatch.envs.fab.episode import Episode
-from fabdispatch.envs.fab.layout import Layout
 from fabdispatch.envs.fab.lockstep import Fabs
+from fabdispatch.envs.fab.sim.layout import Layout
 from fabdispatch.evaluation.seeds import MAX_SEED, finetuning_seeds
 
 DATA = Path(__file__).parent / "data"

@@ -7,9 +7,9 @@ import pytest
 import torch
 
 from fabdispatch import Decision, InputError, choose, dagger, load_model, read_log, rules, train
-from fabdispatch.agents.fitting import choice_loss
-from fabdispatch.agents.holdout import credit, split
-from fabdispatch.agents.networks import Ragged
+from fabdispatch.agents.imitation.fitting import choice_loss
+from fabdispatch.agents.imitation.holdout import credit, split
+from fabdispatch.agents.model.networks import Ragged
 from fabdispatch.decision import Schema
 
 

@@ -8,8 +8,8 @@ from click.testing import CliRunner
 
 import fabdispatch
 from fabdispatch import InputError
-from fabdispatch.agents import minari_export
-from fabdispatch.agents.minari_export import export_minari
+from fabdispatch.agents.export import minari as minari_export
+from fabdispatch.agents.export.minari import export_minari
 from fabdispatch.cli import commands
 from fabdispatch.datasets.fab_files import BUILT_IN
 

@@ -5,7 +5,7 @@ from user_log_builders import chosen_first, timed_log
 
 import fabdispatch
 from fabdispatch import InputError
-from fabdispatch.agents.prediction import predict
+from fabdispatch.agents.imitation.prediction import predict
 
 RECORDED = "tests/data/log_v1.parquet"
 NEW = timed_log(decisions=60, seed=1, low=1)

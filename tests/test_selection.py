@@ -7,27 +7,27 @@ import torch
 from click.testing import CliRunner
 
 import fabdispatch
-from fabdispatch.agents.experts import PAPER_EXPERT
-from fabdispatch.agents.holdout import split
-from fabdispatch.agents.selection import study
-from fabdispatch.agents.selection.boosting import tuned_lightgbm
-from fabdispatch.agents.selection.budget import Budget
-from fabdispatch.agents.selection.cells import remembered
-from fabdispatch.agents.selection.features import shuffled, with_products
-from fabdispatch.agents.selection.outcome import Outcome
-from fabdispatch.agents.selection.padded import (
+from fabdispatch.agents.experts.built_in import PAPER_EXPERT
+from fabdispatch.agents.imitation.holdout import split
+from fabdispatch.cli.reproduce import reproduce
+from fabdispatch.datasets.logs.log import Log, offsets_of
+from fabdispatch.decision import Column, Schema
+from fabdispatch.errors import InputError
+from fabdispatch.papers.selection import study
+from fabdispatch.papers.selection.boosting import tuned_lightgbm
+from fabdispatch.papers.selection.budget import Budget
+from fabdispatch.papers.selection.cells import remembered
+from fabdispatch.papers.selection.features import shuffled, with_products
+from fabdispatch.papers.selection.outcome import Outcome
+from fabdispatch.papers.selection.padded import (
     CNN,
     SLOTS,
     FullyConnected,
     PaddedLinear,
     trained_padded,
 )
-from fabdispatch.agents.selection.ranksvm import tuned_ranksvm
-from fabdispatch.agents.selection.table import PAPER, Reproduction
-from fabdispatch.cli.reproduce import reproduce
-from fabdispatch.datasets.log import Log, offsets_of
-from fabdispatch.decision import Column, Schema
-from fabdispatch.errors import InputError
+from fabdispatch.papers.selection.ranksvm import tuned_ranksvm
+from fabdispatch.papers.selection.table import PAPER, Reproduction
 
 TINY = Budget(
     decisions=300,

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fabdispatch.datasets.smt2020 import read_smt2020
-from fabdispatch.datasets.times import DAY
+from fabdispatch.datasets.fab.smt2020 import read_smt2020
+from fabdispatch.datasets.fab.times import DAY
 from fabdispatch.errors import InputError
 
 TINY = Path(__file__).parent / "data" / "smt_tiny"

@@ -8,8 +8,8 @@ import tempfile
 import pytest
 
 import fabdispatch
-from fabdispatch.agents import imitation
-from fabdispatch.evaluation import keeping
+from fabdispatch.agents.imitation import training as imitation
+from fabdispatch.evaluation import partial_results as keeping
 
 
 @pytest.fixture

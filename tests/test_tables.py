@@ -2,7 +2,7 @@ from datetime import datetime
 
 import pytest
 
-from fabdispatch.datasets.tables import Header, find_header, read_table
+from fabdispatch.datasets.tables.reader import Header, find_header, read_table
 from fabdispatch.errors import InputError
 
 

@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from paper_sample import SAMPLE
 
+from fabdispatch._util.jit import compiled
 from fabdispatch.agents.tabu import default_moves, graph, solver, tabu
 from fabdispatch.agents.tabu import moves as neighbourhood
-from fabdispatch.compiling import compiled
 from fabdispatch.datasets.jobshop.generators import generate
 from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.schedule import Schedule

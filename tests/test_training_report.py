@@ -6,13 +6,13 @@ import pytest
 from bs4 import BeautifulSoup
 
 import fabdispatch
-from fabdispatch.agents.clauses import Clause, quantities_of
-from fabdispatch.agents.conditions import find_conditions
-from fabdispatch.agents.explain import Rule, explain
-from fabdispatch.agents.holdout import split
-from fabdispatch.agents.training_report import write_training_report
-from fabdispatch.datasets.log import Log, offsets_of
-from fabdispatch.datasets.user_logs.reading import Reading, Role
+from fabdispatch.agents.explain.clauses import Clause, quantities_of
+from fabdispatch.agents.explain.conditions import find_conditions
+from fabdispatch.agents.explain.explanation import Rule, explain
+from fabdispatch.agents.explain.report import write_training_report
+from fabdispatch.agents.imitation.holdout import split
+from fabdispatch.datasets.logs.log import Log, offsets_of
+from fabdispatch.datasets.logs.user.reading import Reading, Role
 from fabdispatch.decision import Column, Schema
 
 SCHEMA = Schema(

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from user_log_builders import assert_same, column, fifo_log, read_as, timed_log
 
 from fabdispatch import InputError, read_log
-from fabdispatch.datasets.user_logs import Reading, inference, load_log
-from fabdispatch.datasets.user_logs.cells import BLANKS, NO, YES
+from fabdispatch.datasets.logs.user import Reading, inference, load_log
+from fabdispatch.datasets.logs.user.cells import BLANKS, NO, YES
 
 RECORDED = "tests/data/log_v1.parquet"
 

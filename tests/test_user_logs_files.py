@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from user_log_builders import assert_same, column, fifo_log
 
 from fabdispatch import InputError
-from fabdispatch.datasets.user_logs import load_log, queues, table, text_files
+from fabdispatch.datasets.logs.user import load_log, queues, table, text_files
 
 FRAME = fifo_log(30)
 CLEAN = FRAME.to_csv(index=False)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from user_log_builders import chosen_first, fifo_log, of_chosen, timed_log
 
-from fabdispatch.datasets.user_logs import load_log
+from fabdispatch.datasets.logs.user import load_log
 
 
 def some(frame, share):

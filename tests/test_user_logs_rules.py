@@ -6,7 +6,7 @@ from user_log_builders import assert_same, fifo_log, of_chosen, read_as
 
 import fabdispatch
 from fabdispatch import InputError, load_log
-from fabdispatch.agents.closest_rule import with_closest_rule
+from fabdispatch.agents.explain.closest_rule import with_closest_rule
 
 
 def top(frame, values):

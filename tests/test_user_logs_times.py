@@ -4,7 +4,7 @@ import pytest
 from user_log_builders import START, column, fifo_log, timed_log
 
 from fabdispatch import InputError
-from fabdispatch.datasets.user_logs import load_log
+from fabdispatch.datasets.logs.user import load_log
 
 HOUR = pd.Timedelta(hours=1)
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from fabdispatch.datasets.user_logs import load_log
+from fabdispatch.datasets.logs.user import load_log
 
 START = pd.Timestamp("2024-03-11 06:00")
 

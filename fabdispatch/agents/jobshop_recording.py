@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from fabdispatch.agents.expert import Expert, Verdict
+from fabdispatch._util.files import PathLike, prepare_output
+from fabdispatch._util.parallel import Workers, in_order
+from fabdispatch.agents.experts.expert import Expert, Verdict
 from fabdispatch.agents.logbook import Recording, to_log, write_log
 from fabdispatch.agents.policy_sources import PolicySource, label_of
 from fabdispatch.agents.solvers import Solver
 from fabdispatch.datasets.jobshop.generators import generate, parse_size
-from fabdispatch.datasets.log import Log
+from fabdispatch.datasets.logs.log import Log
 from fabdispatch.envs.jobshop.guide import guided_row
 from fabdispatch.envs.jobshop.shops import SCHEMAS, Shop, check_features, features_for
 from fabdispatch.errors import InputError, require_within
 from fabdispatch.evaluation.seeds import training_seed
-from fabdispatch.files import PathLike, prepare_output
-from fabdispatch.parallel import Workers, in_order
 
 _WAVE = 64  # Tasks handed out at once.
 _BARREN = 100  # Instances without a real choice, after which we stop looking.

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
-from fabdispatch.datasets.log import Log, offsets_of
-from fabdispatch.datasets.log_files import LogWriter
+from fabdispatch._util.files import PathLike
+from fabdispatch._util.progress import progress_bar
+from fabdispatch.datasets.logs.log import Log, offsets_of
+from fabdispatch.datasets.logs.parquet import LogWriter
 from fabdispatch.decision import Schema
 from fabdispatch.errors import InputError
-from fabdispatch.files import PathLike
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,9 @@ def write_log(
         raise InputError(f"{out}: a log is a Parquet file; name it *.parquet")
     writer, counts, episodes = LogWriter(out), Counter[str](), 0
     try:
-        with tqdm(total=decisions, desc="record", unit=" decisions", disable=not progress) as bar:
+        with progress_bar(
+            total=decisions, desc="record", unit=" decisions", progress=progress
+        ) as bar:
             for log in logs:
                 writer.write(replace(log, source=source))
                 counts.update(log.overrides[code] for code in log.override[log.overridden])

@@ -1,6 +1,6 @@
 """From a name to a policy for a fab."""
 
-from fabdispatch.agents.experts import EXPERT, PAPER_EXPERT
+from fabdispatch.agents.experts.built_in import EXPERT, PAPER_EXPERT
 from fabdispatch.agents.policy_sources import (
     PRETRAINED,
     PolicySource,

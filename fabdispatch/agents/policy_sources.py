@@ -7,9 +7,9 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
+from fabdispatch._util.files import PathLike
 from fabdispatch.decision import Policy, name_of
 from fabdispatch.errors import InputError, unknown
-from fabdispatch.files import PathLike
 
 PolicySource = Policy | PathLike
 PolicySources = PolicySource | Iterable[PolicySource] | Mapping[str, PolicySource]
@@ -32,7 +32,7 @@ def load_own_policy(source: PathLike, built_in: Iterable[str]) -> Policy:
     if not path.exists() and re.fullmatch(r"\w[\w.]*:[\w.]+", str(source)):
         return _import(str(source))
     if path.exists() or path.suffix:
-        from fabdispatch.agents.model import load_model
+        from fabdispatch.agents.model.model import load_model
 
         return load_model(path)
     if "," in str(source):

@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from fabdispatch.agents.expert import Expert
+from fabdispatch._util.files import PathLike, prepare_output
+from fabdispatch._util.parallel import Workers, in_order
+from fabdispatch.agents.experts.expert import Expert
 from fabdispatch.agents.logbook import Recording, to_log, write_log
 from fabdispatch.agents.policies import load_policy
 from fabdispatch.agents.policy_sources import PolicySource, label_of
+from fabdispatch.datasets.fab.times import DAY, HOUR
 from fabdispatch.datasets.fab_files import FabSource, load_fab
-from fabdispatch.datasets.log import Log
-from fabdispatch.datasets.times import DAY, HOUR
+from fabdispatch.datasets.logs.log import Log
 from fabdispatch.decision import Policy, choose
 from fabdispatch.envs.fab.episode import Episode
-from fabdispatch.envs.fab.layout import Layout
+from fabdispatch.envs.fab.sim.layout import Layout
 from fabdispatch.errors import InputError, require_within, unknown
 from fabdispatch.evaluation.seeds import training_seed
-from fabdispatch.files import PathLike, prepare_output
-from fabdispatch.parallel import Workers, in_order
 
 # An episode is held in memory until it ends, so these bound the memory of a recording.
 MAX_EPISODE_DECISIONS = 25_000

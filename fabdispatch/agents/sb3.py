@@ -9,13 +9,13 @@ from sb3_contrib.common.maskable.distributions import MaskableCategoricalDistrib
 from sb3_contrib.common.maskable.policies import MaskableMultiInputActorCriticPolicy
 from torch import Tensor, nn
 
-from fabdispatch.agents.model import Model, load_model
-from fabdispatch.agents.networks import Kernel, Ragged
+from fabdispatch._util.files import PathLike
+from fabdispatch.agents.model.model import Model, load_model
+from fabdispatch.agents.model.networks import Kernel, Ragged
 from fabdispatch.agents.policy_sources import PRETRAINED, pretrained
-from fabdispatch.datasets.log import offsets_of
+from fabdispatch.datasets.logs.log import offsets_of
 from fabdispatch.decision import Schema
 from fabdispatch.errors import InputError
-from fabdispatch.files import PathLike
 
 
 class Encoded(NamedTuple):

@@ -9,7 +9,19 @@ from typing import Any
 import click
 
 from fabdispatch import __version__
-from fabdispatch.cli import efficiency, fab, jobshop, learning, minari, reproduce
+from fabdispatch.cli import (
+    dagger,
+    demo,
+    efficiency,
+    evaluate,
+    export,
+    fab,
+    finetune,
+    record,
+    reproduce,
+    solve,
+    train,
+)
 from fabdispatch.errors import InputError
 
 
@@ -37,19 +49,19 @@ def _stop(error: BaseException, message: str, status: int) -> None:
 @click.group(
     cls=_Commands,
     commands=[
-        fab.demo,
-        fab.record,
-        fab.evaluate,
+        demo.demo,
+        record.record,
+        evaluate.evaluate,
         fab.fab,
         fab.capacity,
-        jobshop.solve,
-        learning.train,
-        learning.predict,
-        learning.dagger,
-        learning.finetune,
-        learning.export,
+        solve.solve,
+        train.train,
+        train.predict,
+        dagger.dagger,
+        finetune.finetune,
+        export.export,
         efficiency.efficiency,
-        minari.minari,
+        export.minari,
         reproduce.reproduce,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},

@@ -110,7 +110,7 @@ def call(function: str, as_json: bool, cluster: str | None = None, **arguments: 
         arguments["progress"] = True
     with _output_to_stderr(), ExitStack() as stack:
         if cluster is not None:
-            from fabdispatch.cluster import connected
+            from fabdispatch._util.cluster import connected
 
             if arguments.get("workers") is not None:
                 raise InputError("give --workers or --cluster, but not both")

@@ -35,4 +35,4 @@ def selection(**arguments: Any) -> None:
 @options.as_json
 def efficiency(**arguments: Any) -> None:
     """Table 3 of Mirshekarian and Šormaz, on job-shop efficiency."""
-    options.call("efficiency.reproduce", **arguments)
+    options.call("reproduce_efficiency", **arguments)

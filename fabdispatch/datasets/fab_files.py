@@ -6,13 +6,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from fabdispatch.datasets.fab import Fab, Place
-from fabdispatch.datasets.fab_checks import build_fab, spell
+from fabdispatch._util.files import PathLike, read_text
+from fabdispatch.datasets.fab.checks import build_fab, spell
+from fabdispatch.datasets.fab.model import Fab, Place
 from fabdispatch.errors import InputError, unknown
-from fabdispatch.files import PathLike, read_text
 
 BUILT_IN = {
-    name: Path(__file__).with_name("fabs") / f"{name}.toml" for name in ("default", "minifab")
+    name: Path(__file__).parent / "fab" / "built_in" / f"{name}.toml"
+    for name in ("default", "minifab")
 }
 MAX_MEGABYTES = 20
 
@@ -30,7 +31,7 @@ def load_fab(source: FabSource = "default") -> Fab:
     if isinstance(source, str) and source.lower() in BUILT_IN and not path.is_file():
         path = BUILT_IN[source.lower()]
     if path.is_dir():
-        from fabdispatch.datasets.smt2020 import read_smt2020
+        from fabdispatch.datasets.fab.smt2020 import read_smt2020
 
         return read_smt2020(path)
     if not path.exists():

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fabdispatch.compiling import compiled
+from fabdispatch._util.jit import compiled
 
 
 @compiled

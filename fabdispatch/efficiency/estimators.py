@@ -7,6 +7,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
+from fabdispatch._util.files import PathLike
+from fabdispatch._util.parallel import Workers
 from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.sources import load_instance
 from fabdispatch.efficiency.evidence import examine_all
@@ -15,8 +17,6 @@ from fabdispatch.efficiency.forecast import fit_classes, mean_ratios
 from fabdispatch.efficiency.prediction import Predictions, predictions
 from fabdispatch.efficiency.storage import load_classes, save_classes
 from fabdispatch.errors import InputError
-from fabdispatch.files import PathLike
-from fabdispatch.parallel import Workers
 
 Instances = Iterable[Instance | PathLike]
 

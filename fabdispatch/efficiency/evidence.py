@@ -5,15 +5,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from tqdm import tqdm
 
+from fabdispatch._util.parallel import Workers, in_order
+from fabdispatch._util.progress import progress_bar
 from fabdispatch.agents.tabu import moves_per_second, tabu
 from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.schedule import Schedule
 from fabdispatch.efficiency.bounds import machine_bounds
 from fabdispatch.efficiency.features import FEATURE_NAMES, IS_TIME, c_prime, features_and_schedule
 from fabdispatch.errors import InputError, unknown
-from fabdispatch.parallel import Workers, in_order
 
 EFFORTS = ("paper", "fast", "search")
 # No trait changes with the unit of time. Each has words for too little of it, and for too much.
@@ -116,7 +116,7 @@ def examine_all(
     size = min(_AT_ONCE, math.ceil(len(instances) / 64))
     tasks = [(instances[k : k + size], effort, thresholds) for k in range(0, len(instances), size)]
     found: list[Evidence] = []
-    with tqdm(total=len(instances), desc=effort, delay=1, disable=not progress) as bar:
+    with progress_bar(total=len(instances), desc=effort, delay=1, progress=progress) as bar:
         for part in in_order(_examine_each, tasks, workers):
             found += part
             bar.update(len(part))

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fabdispatch.compiling import compiled, inlined
+from fabdispatch._util.jit import compiled, inlined
 from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.schedule import Schedule
 from fabdispatch.envs.jobshop.dispatch import dispatch

@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from tabulate import tabulate
-from tqdm import tqdm
 
+from fabdispatch._util.files import PathLike, prepare_output, replacing
+from fabdispatch._util.parallel import Workers, as_finished
+from fabdispatch._util.progress import progress_bar
 from fabdispatch.agents.cpsat import prove
 from fabdispatch.agents.tabu import moves_per_second, tabu
 from fabdispatch.datasets.jobshop.generators import generate, parse_size
@@ -28,8 +30,6 @@ from fabdispatch.efficiency.labels import (
 )
 from fabdispatch.errors import InputError, require_within
 from fabdispatch.evaluation.seeds import MAX_SEED
-from fabdispatch.files import PathLike, prepare_output, replacing
-from fabdispatch.parallel import Workers, as_finished
 
 _MAX_OPERATIONS = 25 * MAX_OPERATIONS  # Of all instances together, which are held in memory.
 
@@ -143,7 +143,7 @@ def label(
 
             def work(name: str, function: Callable[..., Label], tasks: list[Any]) -> None:
                 finished = as_finished(function, tasks, workers)
-                for solved in tqdm(finished, name, len(tasks), disable=not progress):
+                for solved in progress_bar(finished, name, len(tasks), progress=progress):
                     writer.writerow(solved.cells())
                     known[solved.instance] = solved
 

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from fabdispatch._util.files import PathLike, inert, replacing
 from fabdispatch.datasets.jobshop.generators import GENERATORS, generate, taillard_seeds
 from fabdispatch.datasets.jobshop.instance import Instance
-from fabdispatch.datasets.tables import Row, read_table
+from fabdispatch.datasets.tables.reader import Row, read_table
 from fabdispatch.efficiency.features import c_prime
 from fabdispatch.errors import InputError
-from fabdispatch.files import PathLike, inert, replacing
 
 FORMAT = 1
 MAX_LABELS = 200_000

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from tabulate import tabulate
 
+from fabdispatch._util.files import PathLike
+from fabdispatch._util.parallel import Workers
 from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.sources import Sources, gather
 from fabdispatch.efficiency.evidence import examine_all
 from fabdispatch.efficiency.features import FEATURE_NAMES, c_prime, features_and_schedule
 from fabdispatch.efficiency.forecast import Classes, Forecast, forecast
 from fabdispatch.efficiency.storage import load_classes
-from fabdispatch.files import PathLike
-from fabdispatch.parallel import Workers
 
 
 @dataclass(frozen=True)

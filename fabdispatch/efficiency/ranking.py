@@ -8,12 +8,12 @@ from sklearn.model_selection import cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from tabulate import tabulate
 
+from fabdispatch._util.files import PathLike, prepare_output, replacing
 from fabdispatch.datasets.jobshop.generators import parse_size
 from fabdispatch.efficiency.estimators import PaperFeatures
 from fabdispatch.efficiency.features import FEATURE_NAMES
 from fabdispatch.efficiency.labels import by_size, read_labels
 from fabdispatch.errors import InputError
-from fabdispatch.files import PathLike, prepare_output, replacing
 
 METHODS = {
     "pearson": "Pearson correlation",

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
-from fabdispatch.datasets.stamp import damaged, read_arrays, write_arrays
+from fabdispatch._util.files import PathLike
+from fabdispatch.datasets.versioning import damaged, read_arrays, write_arrays
 from fabdispatch.efficiency.evidence import check_effort
 from fabdispatch.efficiency.forecast import Classes
 from fabdispatch.efficiency.size_class import SizeClass
 from fabdispatch.errors import InputError
-from fabdispatch.files import PathLike
 
 FORMAT = 1
 SHIPPED = Path(__file__).with_name("model.safetensors")

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from tabulate import tabulate
 
+from fabdispatch._util.files import PathLike, prepare_model_output
+from fabdispatch._util.parallel import Workers
 from fabdispatch.efficiency.evidence import EFFORTS, Evidence, examine_all
 from fabdispatch.efficiency.forecast import Forecast, fit_classes, forecast, mean_ratios
 from fabdispatch.efficiency.labels import Label, by_size, read_labels
 from fabdispatch.efficiency.size_class import MIN_LABELS, SizeClass
 from fabdispatch.efficiency.storage import save_classes
 from fabdispatch.errors import InputError
-from fabdispatch.files import PathLike, prepare_model_output
-from fabdispatch.parallel import Workers
 
 _FOLDS = 5
 

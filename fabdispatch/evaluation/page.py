@@ -10,7 +10,7 @@ import jinja2
 import matplotlib
 from matplotlib.figure import Figure
 
-from fabdispatch.files import PathLike, replacing
+from fabdispatch._util.files import PathLike, replacing
 
 _STYLE: Any = {
     "text.parse_math": False,  # A "$" in a user's name stays a dollar sign.

@@ -8,10 +8,10 @@ from typing import Any
 
 from fabdispatch.agents.finetuning.budget import Budget
 from fabdispatch.agents.finetuning.problem import Arrays, Method
-from fabdispatch.agents.model import Model, assemble
-from fabdispatch.datasets.stamp import read_arrays, write_arrays
+from fabdispatch.agents.model.model import Model, assemble
+from fabdispatch.datasets.versioning import read_arrays, write_arrays
 from fabdispatch.errors import InputError
-from fabdispatch.evaluation.replication import Run
+from fabdispatch.evaluation.fab.replication import Run
 
 FORMAT = 1
 _SPENT = ("used_episodes", "check_seconds")

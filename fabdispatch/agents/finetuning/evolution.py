@@ -16,11 +16,11 @@ import torch
 from fabdispatch.agents.finetuning.fab import Chains, FabProblem, copies, uncollected
 from fabdispatch.agents.finetuning.prices import Prices, running_cost, tail_costs
 from fabdispatch.agents.finetuning.problem import Method, pace
-from fabdispatch.agents.inputs import input_columns
-from fabdispatch.agents.model import Model, Parts, assemble
-from fabdispatch.datasets.times import DAY
-from fabdispatch.envs.fab.engine import Simulation
+from fabdispatch.agents.model.binding import input_columns
+from fabdispatch.agents.model.model import Model, Parts, assemble
+from fabdispatch.datasets.fab.times import DAY
 from fabdispatch.envs.fab.episode import Episode
+from fabdispatch.envs.fab.sim.engine import Simulation
 
 _PAIRS = 16  # In a shard: a variation, and its mirror image.
 # Deviations of the weights. Much smaller ones are lost in the fab's own noise.

@@ -10,19 +10,19 @@ from typing import Any
 
 import numpy as np
 
+from fabdispatch._util.parallel import in_order
 from fabdispatch.agents.finetuning.playing import Scored, play
 from fabdispatch.agents.finetuning.prices import first_prices, next_prices
 from fabdispatch.agents.finetuning.problem import Problem
-from fabdispatch.agents.model import Model
-from fabdispatch.datasets.times import DAY
+from fabdispatch.agents.model.model import Model
+from fabdispatch.datasets.fab.times import DAY
 from fabdispatch.decision import Policy
-from fabdispatch.envs.fab.engine import Simulation
 from fabdispatch.envs.fab.episode import Episode
 from fabdispatch.envs.fab.lockstep import Fabs
-from fabdispatch.evaluation.estimates import above_zero, paired
-from fabdispatch.evaluation.replication import Run, replicate
-from fabdispatch.evaluation.statistics import harms_of
-from fabdispatch.parallel import in_order
+from fabdispatch.envs.fab.sim.engine import Simulation
+from fabdispatch.evaluation.fab.replication import Run, replicate
+from fabdispatch.evaluation.fab.statistics import harms_of
+from fabdispatch.evaluation.intervals import above_zero, paired
 
 _WINDOW_STEPS = 4000
 

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 import torch
 
+from fabdispatch._util.hashing import uniform
+from fabdispatch._util.jit import compiled
+from fabdispatch._util.parallel import in_order
 from fabdispatch.agents.finetuning.jobshop import JobShopProblem, Kind, shops_for
 from fabdispatch.agents.finetuning.playing import set_entropy
 from fabdispatch.agents.finetuning.problem import Arrays, Method, pace
-from fabdispatch.agents.fitting import denormals_flushed, one_thread
-from fabdispatch.agents.model import Model, Parts, assemble
+from fabdispatch.agents.imitation.fitting import denormals_flushed, one_thread
+from fabdispatch.agents.model.model import Model, Parts, assemble
 from fabdispatch.agents.muon import Muon
-from fabdispatch.chance import uniform
-from fabdispatch.compiling import compiled
-from fabdispatch.datasets.log import offsets_of
-from fabdispatch.parallel import in_order
+from fabdispatch.datasets.logs.log import offsets_of
 
 _INSTANCES, _SAMPLES = 4, 16  # In a shard, and of each instance.
 _FIRST_ENTROPY = 0.4

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from fabdispatch._util.parallel import in_order
 from fabdispatch.agents.finetuning.playing import Scored, play
 from fabdispatch.agents.finetuning.problem import Problem
-from fabdispatch.agents.fitting import one_thread
-from fabdispatch.agents.model import Model, Parts, assemble
+from fabdispatch.agents.imitation.fitting import one_thread
+from fabdispatch.agents.model.model import Model, Parts, assemble
 from fabdispatch.datasets.jobshop.generators import generate
 from fabdispatch.envs.jobshop.shops import Shops, features_for
-from fabdispatch.evaluation.replication import Run
-from fabdispatch.parallel import in_order
+from fabdispatch.evaluation.fab.replication import Run
 
 Kind = tuple[str, int, int]  # A generator, jobs and machines.
 _AT_ONCE = 64

@@ -4,9 +4,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from fabdispatch.agents.calibration import Calibration
-from fabdispatch.agents.model import Model
-from fabdispatch.compiling import compiled
+from fabdispatch._util.jit import compiled
+from fabdispatch.agents.model.calibration import Calibration
+from fabdispatch.agents.model.model import Model
 from fabdispatch.decision import Decisions, Schema
 
 Scored = list[tuple[np.ndarray, np.ndarray]]  # For each step, its rows' scores and queues' sizes.

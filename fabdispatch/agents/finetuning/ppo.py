@@ -12,6 +12,8 @@ from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.buffers import MaskableDictRolloutBufferSamples
 from torch import Tensor
 
+from fabdispatch._util.jit import compiled
+from fabdispatch._util.parallel import in_order
 from fabdispatch.agents.finetuning.fab import Chains, FabProblem
 from fabdispatch.agents.finetuning.jobshop import JobShopProblem
 from fabdispatch.agents.finetuning.playing import set_entropy
@@ -24,15 +26,13 @@ from fabdispatch.agents.finetuning.rollouts import (
     fab_rollout,
     jobshop_rollout,
 )
-from fabdispatch.agents.model import Model
+from fabdispatch.agents.model.model import Model
 from fabdispatch.agents.muon import Muon
 from fabdispatch.agents.sb3 import DispatchPolicy
-from fabdispatch.compiling import compiled
-from fabdispatch.datasets.log import offsets_of, rows_of
+from fabdispatch.datasets.logs.log import offsets_of, rows_of
 from fabdispatch.decision import Schema
 from fabdispatch.envs.base import observation_space
 from fabdispatch.envs.jobshop.shops import SCHEMAS, features_for
-from fabdispatch.parallel import in_order
 
 _FIRST_ENTROPY = 0.6  # An imitation is too sure of itself to explore.
 _WARM_UP = 0.02  # The share of the budget in which only the critic learns.

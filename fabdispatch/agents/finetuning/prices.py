@@ -8,10 +8,10 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from fabdispatch.datasets.times import DAY, HOUR
-from fabdispatch.envs.fab.engine import Simulation
-from fabdispatch.evaluation.estimates import Values, below_zero, estimate, paired
-from fabdispatch.evaluation.replication import Run
+from fabdispatch.datasets.fab.times import DAY, HOUR
+from fabdispatch.envs.fab.sim.engine import Simulation
+from fabdispatch.evaluation.fab.replication import Run
+from fabdispatch.evaluation.intervals import Values, below_zero, estimate, paired
 
 _NO_LIMIT = 1e9
 

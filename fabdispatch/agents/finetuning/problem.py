@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from fabdispatch._util.parallel import Workers
 from fabdispatch.agents.finetuning.playing import Scored
-from fabdispatch.agents.model import Model
-from fabdispatch.evaluation.replication import Run
+from fabdispatch.agents.model.model import Model
+from fabdispatch.evaluation.fab.replication import Run
 from fabdispatch.evaluation.seeds import finetuning_seeds
-from fabdispatch.parallel import Workers
 
 Arrays = dict[str, np.ndarray]
 

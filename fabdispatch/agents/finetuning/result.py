@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from fabdispatch.agents.model import Model
-from fabdispatch.evaluation.estimates import Estimate, spell
-from fabdispatch.evaluation.statistics import verdict_of
+from fabdispatch.agents.model.model import Model
+from fabdispatch.evaluation.fab.statistics import verdict_of
+from fabdispatch.evaluation.intervals import Estimate, spell
 
 
 @dataclass(frozen=True)

@@ -4,18 +4,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fabdispatch.agents.calibration import Calibration
 from fabdispatch.agents.finetuning.fab import copies, uncollected
 from fabdispatch.agents.finetuning.jobshop import Kind, shops_for
 from fabdispatch.agents.finetuning.playing import Lockstep, best_rows
 from fabdispatch.agents.finetuning.prices import Prices, running_cost, tail_costs
-from fabdispatch.agents.fitting import one_thread
-from fabdispatch.agents.model import Model, Parts, assemble
-from fabdispatch.datasets.log import offsets_of, rows_of
-from fabdispatch.datasets.times import DAY
-from fabdispatch.envs.fab.engine import Simulation
+from fabdispatch.agents.imitation.fitting import one_thread
+from fabdispatch.agents.model.calibration import Calibration
+from fabdispatch.agents.model.model import Model, Parts, assemble
+from fabdispatch.datasets.fab.times import DAY
+from fabdispatch.datasets.logs.log import offsets_of, rows_of
 from fabdispatch.envs.fab.episode import Episode
 from fabdispatch.envs.fab.lockstep import Fabs
+from fabdispatch.envs.fab.sim.engine import Simulation
 
 COPIES = 16
 

@@ -11,16 +11,17 @@ import numpy as np
 from stable_baselines3.common.logger import Logger, configure
 from tqdm import tqdm
 
+from fabdispatch._util.files import PathLike
+from fabdispatch._util.progress import progress_bar
 from fabdispatch.agents.finetuning.budget import Budget
 from fabdispatch.agents.finetuning.checkpoint import Standing, fingerprint, resume, save_checkpoint
 from fabdispatch.agents.finetuning.playing import set_entropy
 from fabdispatch.agents.finetuning.problem import Method, Problem
 from fabdispatch.agents.finetuning.result import Finetuning
-from fabdispatch.agents.fitting import one_thread
-from fabdispatch.agents.model import Model
-from fabdispatch.evaluation.estimates import Estimate, below_zero, paired
-from fabdispatch.evaluation.replication import Run
-from fabdispatch.files import PathLike
+from fabdispatch.agents.imitation.fitting import one_thread
+from fabdispatch.agents.model.model import Model
+from fabdispatch.evaluation.fab.replication import Run
+from fabdispatch.evaluation.intervals import Estimate, below_zero, paired
 
 _SAMPLING_ENTROPY = 0.28  # Where the best of many samples is shortest, on random job shops.
 _LOGS = 200  # Points on each of the logger's curves, at most.
@@ -72,7 +73,7 @@ class Course:
         with (
             one_thread(),
             _resumable(checkpoint),
-            tqdm(total=1.0, desc="finetune", bar_format=_BAR, disable=not progress) as bar,
+            progress_bar(total=1.0, desc="finetune", bar_format=_BAR, progress=progress) as bar,
         ):
             if checkpoint and checkpoint.exists():
                 standing = resume(checkpoint, settings, self.method, self.budget)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fabdispatch.compiling import compiled
+from fabdispatch._util.jit import compiled
 
 
 @compiled

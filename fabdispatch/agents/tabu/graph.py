@@ -11,7 +11,7 @@ machine, so it is all that has to be stored of a solution.
 
 import numpy as np
 
-from fabdispatch.compiling import compiled, inlined
+from fabdispatch._util.jit import compiled, inlined
 
 # Unsigned links spare every look-up a test for a negative index.
 NODE = np.dtype(

@@ -9,9 +9,9 @@ the next, so that a block costs its length and not the square of it.
 
 import numpy as np
 
+from fabdispatch._util.hashing import uniform
+from fabdispatch._util.jit import inlined
 from fabdispatch.agents.tabu.graph import can_follow
-from fabdispatch.chance import uniform
-from fabdispatch.compiling import inlined
 
 # `op` goes behind `target` if `step` is 1, and ahead of it if `step` is -1.
 MOVE = np.dtype([("op", "u4"), ("target", "u4"), ("step", "i8"), ("estimate", "i8")])

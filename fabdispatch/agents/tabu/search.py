@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from fabdispatch._util.hashing import uniform
+from fabdispatch._util.jit import compiled, inlined
 from fabdispatch.agents.tabu.graph import load, put_behind
 from fabdispatch.agents.tabu.moves import critical_start, list_moves
-from fabdispatch.chance import uniform
-from fabdispatch.compiling import compiled, inlined
 
 # All that the loop carries from one call to the next, so that slicing a run does not change it.
 STATE = np.dtype([(name, "i8") for name in ("key", "bound", "best", "move", "improved")])

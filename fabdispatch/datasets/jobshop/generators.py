@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fabdispatch.compiling import compiled, inlined
+from fabdispatch._util.jit import compiled, inlined
 from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.limits import check_size
 from fabdispatch.errors import InputError, unknown

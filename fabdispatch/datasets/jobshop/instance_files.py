@@ -4,17 +4,17 @@ import re
 import unicodedata
 from pathlib import Path
 
-from fabdispatch.datasets.jobshop.instance import Instance
-from fabdispatch.datasets.jobshop.json_layouts import read_json
-from fabdispatch.datasets.jobshop.limits import MAX_LINES, MAX_MEGABYTES
-from fabdispatch.datasets.jobshop.planner_table import (
+from fabdispatch._util.files import PathLike, read_text, replacing
+from fabdispatch.datasets.jobshop.formats.json_layouts import read_json
+from fabdispatch.datasets.jobshop.formats.planner_table import (
     find_layout,
     missing_column,
     read_planner_table,
 )
-from fabdispatch.datasets.jobshop.text_layouts import read_numbers
+from fabdispatch.datasets.jobshop.formats.text_layouts import read_numbers
+from fabdispatch.datasets.jobshop.instance import Instance
+from fabdispatch.datasets.jobshop.limits import MAX_LINES, MAX_MEGABYTES
 from fabdispatch.errors import InputError
-from fabdispatch.files import PathLike, read_text, replacing
 
 JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[{\[\]])')
 LABELS_HEADER = re.compile(r"(?=.*\bformat\b)(?=.*\bchecksum\b)(?=.*\bupper\b)")

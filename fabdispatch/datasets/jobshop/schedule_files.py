@@ -3,8 +3,8 @@
 import csv
 from collections.abc import Iterable, Iterator, Sequence
 
+from fabdispatch._util.files import PathLike, inert, replacing
 from fabdispatch.datasets.jobshop.schedule import Schedule
-from fabdispatch.files import PathLike, inert, replacing
 
 
 def write_schedules(schedules: Schedule | Iterable[Schedule], path: PathLike) -> None:

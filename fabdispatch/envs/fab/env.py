@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from fabdispatch.datasets.fab.times import DAY, HOUR
 from fabdispatch.datasets.fab_files import FabSource, load_fab
-from fabdispatch.datasets.times import DAY, HOUR
 from fabdispatch.decision import Decision
 from fabdispatch.envs.base import DispatchEnv, Features, Observation, blank_decision
 from fabdispatch.envs.fab.columns import WIDTHS
-from fabdispatch.envs.fab.engine import Simulation
 from fabdispatch.envs.fab.episode import Episode
-from fabdispatch.envs.fab.layout import Layout
-from fabdispatch.envs.fab.ledger import Totals
 from fabdispatch.envs.fab.ranking import ModelRanking
+from fabdispatch.envs.fab.sim.engine import Simulation
+from fabdispatch.envs.fab.sim.layout import Layout
+from fabdispatch.envs.fab.sim.ledger import Totals
 from fabdispatch.errors import InputError, require_within, unknown
 
 Reward = Callable[[Totals, Totals], float]

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
-from fabdispatch.datasets.times import DAY
-from fabdispatch.envs.fab.engine import MAX_DAYS, Simulation
-from fabdispatch.envs.fab.layout import Layout
-from fabdispatch.envs.fab.releases import expected_releases
+from fabdispatch.datasets.fab.times import DAY
+from fabdispatch.envs.fab.sim.engine import MAX_DAYS, Simulation
+from fabdispatch.envs.fab.sim.layout import Layout
+from fabdispatch.envs.fab.sim.releases import expected_releases
 from fabdispatch.errors import InputError, require_within
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from fabdispatch.decision import Decisions
-from fabdispatch.envs.fab.engine import Simulation
+from fabdispatch.envs.fab.sim.engine import Simulation
 
 
 class Fabs:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fabdispatch.datasets.fab import Fab
+from fabdispatch.datasets.fab.model import Fab
 from fabdispatch.decision import Decision
-from fabdispatch.envs.fab.layout import Shared
+from fabdispatch.envs.fab.sim.layout import Shared
 from fabdispatch.rules import FAB_RULES, Ranking
 
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from PIL import Image, ImageDraw
 
-from fabdispatch.envs.fab.engine import Simulation
-from fabdispatch.envs.fab.entities import Group, Tool
+from fabdispatch.envs.fab.sim.engine import Simulation
+from fabdispatch.envs.fab.sim.entities import Group, Tool
 
 COLOURS = {
     "processing": "#009e73",

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fabdispatch.compiling import as_logged, in_place, inlined
+from fabdispatch._util.jit import as_logged, in_place, inlined
 from fabdispatch.decision import Column, Schema
 from fabdispatch.envs.jobshop.engine import place_of
 

@@ -6,8 +6,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from fabdispatch.chance import mix, uniform
-from fabdispatch.compiling import compiled, in_place, inlined
+from fabdispatch._util.hashing import mix, uniform
+from fabdispatch._util.jit import compiled, in_place, inlined
 from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.schedule import Schedule
 from fabdispatch.decision import Policy, Schema, scores_of

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fabdispatch.compiling import in_place
+from fabdispatch._util.jit import in_place
 
 CANDIDATE_SETS = ("active", "non-delay", "all")
 ACTIVE, NON_DELAY, ALL = range(3)

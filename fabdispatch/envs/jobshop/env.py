@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fabdispatch._util.files import PathLike
 from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.schedule import Schedule
 from fabdispatch.decision import Decision
 from fabdispatch.envs.base import DispatchEnv, Features, Observation, blank_decision
 from fabdispatch.envs.jobshop.shops import SCHEMAS, Shop, check_candidates, check_features
 from fabdispatch.envs.jobshop.supply import Generator, Supply
-from fabdispatch.files import PathLike
 
 
 class Progress(NamedTuple):

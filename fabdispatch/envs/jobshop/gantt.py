@@ -13,10 +13,10 @@ from matplotlib.patches import PathPatch
 from matplotlib.path import Path as Outline
 from matplotlib.ticker import MaxNLocator
 
+from fabdispatch._util.files import PathLike, replacing
 from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.schedule import Schedule
 from fabdispatch.errors import InputError
-from fabdispatch.files import PathLike, replacing
 
 MAX_PANELS = 24
 FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")

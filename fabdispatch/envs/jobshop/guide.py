@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from fabdispatch.chance import uniform
-from fabdispatch.compiling import in_place
+from fabdispatch._util.hashing import uniform
+from fabdispatch._util.jit import in_place
 from fabdispatch.envs.jobshop import engine
 
 _MOST_KEPT = 0.9  # Little can change in a shorter remainder.

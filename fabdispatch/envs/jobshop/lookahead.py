@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fabdispatch.compiling import in_place, inlined
+from fabdispatch._util.jit import in_place, inlined
 from fabdispatch.decision import Column, Schema
 from fabdispatch.envs.jobshop.columns import SCHEMA, per_time_left, squash, write
 from fabdispatch.envs.jobshop.engine import place_of

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from fabdispatch.chance import lottery
-from fabdispatch.compiling import compiled, direct, in_place
+from fabdispatch._util.hashing import lottery
+from fabdispatch._util.jit import compiled, direct, in_place
 from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.schedule import Schedule
 from fabdispatch.decision import Decision, Decisions, Schema

@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 
+from fabdispatch._util.files import PathLike
 from fabdispatch.datasets.jobshop.generators import generate
 from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.sources import load_instance
 from fabdispatch.errors import InputError
-from fabdispatch.files import PathLike
 
 Generator = Callable[[int, int, int], Instance]  # From jobs, machines and a seed.
 

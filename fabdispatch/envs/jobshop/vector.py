@@ -10,7 +10,8 @@ from gymnasium.utils.seeding import np_random
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from fabdispatch.compiling import in_place
+from fabdispatch._util.files import PathLike
+from fabdispatch._util.jit import in_place
 from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.schedule import Schedule
 from fabdispatch.envs.base import DispatchEnv, Observation, check_render_mode, observation_space
@@ -18,7 +19,6 @@ from fabdispatch.envs.jobshop import engine
 from fabdispatch.envs.jobshop.shops import Shops
 from fabdispatch.envs.jobshop.supply import Generator, Supply
 from fabdispatch.errors import InputError, require_within
-from fabdispatch.files import PathLike
 
 _INFO = ("bound", "operations", "masked_actions")
 _PAID, _MASKED, _OVER = range(3)  # The columns of an episode's books.

@@ -1,0 +1,70 @@
+"""Compile a function with Numba, keeping the machine code between runs where that is possible."""
+
+import inspect
+import sys
+import zlib
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import numba
+import numpy as np
+
+
+def _imports_checksum(namespace: dict[str, Any]) -> int:
+    """A checksum of the package's source files that a module has imported from."""
+    names = {
+        value.__name__ if inspect.ismodule(value) else str(getattr(value, "__module__", ""))
+        for value in namespace.values()
+    }
+    ours = sorted(
+        name for name in names - {namespace["__name__"]} if name.startswith("fabdispatch.")
+    )
+    return zlib.crc32(b"".join(Path(inspect.getfile(sys.modules[n])).read_bytes() for n in ours))
+
+
+def _cached(decorator: Any, function: Callable[..., Any], **options: Any) -> Any:
+    # Numba notices edits to the function's own file only, and would go on running an old rule
+    # after an upgrade. It names its cache after the function, so the name carries the rest.
+    function = FunctionType(  # A copy, since pickle finds the original by its name.
+        function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
+    )
+    function.__qualname__ += f"_{_imports_checksum(function.__globals__):x}"
+    try:
+        return decorator(cache=True, error_model="numpy", **options)(function)
+    except RuntimeError:  # Neither the install nor the user's cache folder is writable.
+        return decorator(error_model="numpy", **options)(function)
+
+
+def compiled(function: Callable[..., Any], **options: Any) -> Any:
+    return _cached(numba.njit, function, **options)
+
+
+def compiled_callback(function: Callable[..., Any], signature: Any) -> Any:
+    """As `compiled`, for a function that other compiled code calls by its address."""
+    return _cached(partial(numba.cfunc, signature), function)
+
+
+def in_place(function: Callable[..., Any]) -> Any:
+    """As `compiled`, for code that makes no arrays, and so need not count references to them."""
+    return compiled(function, _nrt=False)
+
+
+def direct(function: Any, *examples: Any) -> Any:
+    """A compiled function's entry point for arguments of exactly these types.
+
+    It skips Numba's search for a signature, which is half the cost of a short call.
+    """
+    return function.compile(tuple(map(numba.typeof, examples)))
+
+
+# For small helpers of a hot loop, which LLVM would otherwise leave as calls.
+inlined: Any = numba.njit(forceinline=True, error_model="numpy")
+
+
+@inlined
+def as_logged(value: float) -> float:
+    """The value as a log or an observation holds it, so that a compiled rule sees the same."""
+    return np.float64(np.float32(value))

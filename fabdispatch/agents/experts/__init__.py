@@ -1,0 +1,1 @@
+"""Virtual experts: programs that follow a rule and override it."""

@@ -1,0 +1,1 @@
+"""What a model learned, and when a log departs from its rule."""

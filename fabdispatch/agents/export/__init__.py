@@ -1,0 +1,1 @@
+"""Models and logs in other libraries' formats."""

@@ -1,0 +1,1 @@
+"""Learning to imitate the choices in a log."""

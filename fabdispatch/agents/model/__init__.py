@@ -1,0 +1,1 @@
+"""A learned policy: its network, its inputs, and the compiled code that runs it."""

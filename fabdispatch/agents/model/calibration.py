@@ -1,0 +1,52 @@
+"""From scores to probabilities that come true as often as they say."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from fabdispatch.datasets.logs.log import offsets_of
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A softmax of `sharpness` times the scores, except that a share `lapse` of choices is random.
+
+    A softmax alone cannot be sure of a clear case and still allow for a slip.
+    """
+
+    sharpness: float = 1.0
+    lapse: float = 0.0
+
+    def mix(self, softmax: Any, size: Any) -> Any:
+        return (1 - self.lapse) * softmax + self.lapse / size
+
+    def probabilities(self, scores: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        first = offsets_of(sizes)[:-1]
+        gaps = scores.astype(float) - np.repeat(np.maximum.reduceat(scores, first), sizes)
+        odds = np.exp(self.sharpness * gaps)
+        softmax = odds / np.repeat(np.add.reduceat(odds, first), sizes)
+        return self.mix(softmax, np.repeat(sizes, sizes))
+
+    def losses(self, scores: np.ndarray, sizes: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+        chances = self.probabilities(scores, sizes)[offsets_of(sizes)[:-1] + chosen]
+        return -np.log(np.maximum(chances, 1e-300))
+
+    @classmethod
+    def fit(cls, scores: np.ndarray, sizes: np.ndarray, chosen: np.ndarray) -> Self:
+        """The most likely calibration of held-out scores, under a mild pull toward none."""
+        from scipy.optimize import minimize  # Slow to import, and not needed to use a model.
+
+        least_lapse = np.log(0.5 / (len(sizes) + 1))  # No finite log proves that slips never occur.
+
+        def at(point: np.ndarray) -> Any:
+            return cls(*np.exp(point).tolist())
+
+        def cost(point: np.ndarray) -> float:
+            return float(
+                (at(point).losses(scores, sizes, chosen).sum() + point[0] ** 2) / len(sizes)
+            )
+
+        start = [0.0, max(np.log(0.02), least_lapse)]
+        bounds = [(-4, 3), (least_lapse, np.log(0.95))]
+        return at(minimize(cost, start, bounds=bounds, options={"maxfun": 60, "gtol": 1e-4}).x)

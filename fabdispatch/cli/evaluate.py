@@ -1,0 +1,49 @@
+"""The `evaluate` command."""
+
+from typing import Any
+
+import click
+
+from fabdispatch.cli import options
+
+
+@click.command()
+@click.option(
+    "--fab",
+    multiple=True,
+    help=f"{options.FABS} Repeat it to compare changed copies with the first.  [default: default]",
+)
+@click.option(
+    "--jobshop", metavar="SUITE", help="taillard, a folder, a file, or a size such as 15x15."
+)
+@click.option(
+    "--policy",
+    "policies",
+    multiple=True,
+    help=f"{options.EITHER} Repeat it to compare with the first.  [default: model, or mwr]",
+)
+@click.option("--days", default=30.0, help="Days measured, after the warm-up.")
+@options.warmup
+@click.option("--replications", default=20, help="Seeds to run each policy on.")
+@click.option("--empty", is_flag=True, help="Start without the model's initial lots.")
+@options.control
+@click.option(
+    "--add-tool",
+    "add_tools",
+    multiple=True,
+    metavar="GROUP",
+    help="Also run with one more tool in this group; may be repeated.",
+)
+@options.generator
+@options.candidates
+@options.samples
+@options.independent
+@options.seconds
+@options.moves
+@click.option("--report", metavar="HTML", help="Also write a page with plots.")
+@click.option("--seed", type=int, help="The first seed.  [default: the first test seed]")
+@options.workers
+@options.as_json
+def evaluate(**arguments: Any) -> None:
+    """Compare policies on the same seeds, or the same job shops."""
+    options.call_for_shop("evaluate", **arguments)

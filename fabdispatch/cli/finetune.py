@@ -1,0 +1,46 @@
+"""The `finetune` command."""
+
+from typing import Any
+
+import click
+
+from fabdispatch.cli import options
+from fabdispatch.cli.train import NETWORKS
+
+
+@click.command()
+@click.argument("start", metavar="FILE")
+@options.model_out
+@options.fab
+@click.option(
+    "--jobshop", multiple=True, metavar="15x15", help="Train on random job shops; may be repeated."
+)
+@click.option(
+    "--method", help="evolution (fabs), gradient (job shops) or ppo.  [default: the first two]"
+)
+@click.option("--minutes", type=float, help="The budget, checks included.  [default: 15]")
+@click.option("--episodes", type=int, help="A budget that gives the same model every time.")
+@click.option("--days", default=30.0, help="The length of an episode, after the warm-up.")
+@options.warmup
+@options.control
+@click.option("--rival", default="atcs", help="A policy whose service the result must match too.")
+@click.option("--trade-off", is_flag=True, help="Keep the cheapest model, even if it serves worse.")
+@click.option(
+    "--generator", multiple=True, help="Job shops: taillard, uniform or dmu; may be repeated."
+)
+@click.option("--model", help=f"If FILE is not a model, the network to imitate it: {NETWORKS}")
+@click.option(
+    "--replications", type=int, help="Seeds to validate on, and to report on.  [default: by budget]"
+)
+@click.option("--shards", default=4, help="Parts of each update; the most cores that it can use.")
+@click.option("--tensorboard", metavar="DIR", help="Write progress for TensorBoard.")
+@options.seed
+@options.workers
+@options.as_json
+def finetune(**arguments: Any) -> None:
+    """Improve a model by reinforcement learning. A killed run resumes when run again.
+
+    FILE is a model file, pretrained, or any other policy, which is then imitated first.
+    That takes a minute or two, outside the budget.
+    """
+    options.call_for_shop("finetune", **arguments)

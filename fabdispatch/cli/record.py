@@ -1,0 +1,31 @@
+"""The `record` command."""
+
+from typing import Any
+
+import click
+
+from fabdispatch.cli import options
+
+
+@click.command()
+@options.fab
+@click.option("--jobshop", metavar="10x10", help="Record on random job shops of this size instead.")
+@click.option("--policy", help=f"{options.EITHER}  [default: expert, or cpsat]")
+@click.option("--decisions", default=100_000, help="How many real choices to record.")
+@click.option("--out", required=True, metavar="LOG", help="The Parquet file to write.")
+@click.option(
+    "--features", help="full or paper; job shops: basic or lookahead.  [default: the policy's]"
+)
+@click.option("--days", default=365.0, help="The longest that an episode may run.")
+@options.warmup
+@options.control
+@options.generator
+@options.candidates
+@options.seconds
+@options.moves
+@options.seed
+@options.workers
+@options.as_json
+def record(**arguments: Any) -> None:
+    """Write a policy's decisions to a log."""
+    options.call_for_shop("record", **arguments)

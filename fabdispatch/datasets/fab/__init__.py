@@ -1,0 +1,1 @@
+"""Fab models: the type, its checks, the built-in fabs and the SMT2020 reader."""

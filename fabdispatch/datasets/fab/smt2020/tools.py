@@ -1,0 +1,135 @@
+"""Tool families, their setups and minimum runs, and transport between their locations."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+
+from fabdispatch.datasets.fab.smt2020.cells import YES_NO, minutes, only, random_minutes, unused
+from fabdispatch.datasets.fab.smt2020.folder import Data, Folder, by_name, filled, read
+from fabdispatch.datasets.fab.smt2020.routes import Route
+from fabdispatch.datasets.tables.reader import Row
+from fabdispatch.errors import unknown
+
+OPTIONAL = """RULE FWLRANK WAKERESRANK BATCHCRITF BATCHPER LTIME LTUNITS ULTIME ULTUNITS STNCAP
+    STNGRP STNFAMLOC PRERULERWL SETUPGRP"""
+COLUMNS = {
+    "tools": "STNQTY",
+    "location": "STNFAMLOC",
+    "load": "LTIME",
+    "unload": "ULTIME",
+    "ranking": "FWLRANK",
+    "cascade": "STNCAP",
+}
+RANKS = {
+    "rank_HP": "priority",
+    "rank_RSETUP": "setup",
+    "rank_FIFO": "fifo",
+    "rank_CR": "cr",
+    "rank_EDD": "edd",
+    "rank_SPT": "spt",
+}
+KEEPS_MIN_RUNS = {"rule_HotLotFIRST": False, "rule_LSSU": True}
+
+
+def read_groups(folder: Folder) -> tuple[dict[str, Data], dict[str, Row]]:
+    """Each family as a tool group, and the row that it came from."""
+    file = folder.require("tool.txt", "tool.txt.1l")
+    table = read(file, "STNFAM STNQTY", OPTIONAL, labels="STN STNFAMSTEP_ACTLIST")
+    families = by_name(filled(table), "STNFAM")
+    spellings: dict[tuple[str, str], str] = {}
+    for name, row in families.items():
+        folder.note(("groups", name), row, COLUMNS)
+        # A second spelling would quietly escape its area's calendars, or its transport times.
+        for column in ("STNGRP", "STNFAMLOC"):
+            text = row.text(column, "")
+            if (first := spellings.setdefault((column, text.casefold()), text)) != text:
+                raise row.error(column, f"{text!r} is spelled {first!r} above; make them alike")
+    return {name: _group(row) for name, row in families.items()}, families
+
+
+def _group(row: Row) -> Data:
+    only(row, "BATCHCRITF", "crit_sameroutestep")
+    only(row, "BATCHPER", "piece")
+    if row.keyword("PRERULERWL", YES_NO, "no"):
+        raise row.error("PRERULERWL", "only 'no' is supported")
+    group: Data = {"tools": row.whole("STNQTY"), "cascade": row.whole("STNCAP", 1)}
+    if "STNFAMLOC" in row:
+        group["location"] = row.text("STNFAMLOC")
+    for key, column, units in (("load", "LTIME", "LTUNITS"), ("unload", "ULTIME", "ULTUNITS")):
+        if row.number(column, 0):
+            group[key] = minutes(row, column, units)
+    if "FWLRANK" in row:
+        group["ranking"] = _ranking(row)
+    if "WAKERESRANK" in row:
+        group["wake"] = row.keyword("WAKERESRANK", {"wake_LeastSetupTime": "least_setup"})
+    return group
+
+
+def _ranking(row: Row) -> list[str]:
+    rules = {rank.lower(): rule for rank, rule in RANKS.items()}
+    ranks = re.findall(r"[^;,\s]+", row.text("FWLRANK"))
+    for rank in ranks:
+        if rank.lower() not in rules:
+            raise row.error("FWLRANK", f"{rank!r} is not supported; use {' or '.join(RANKS)}")
+    return [rules[rank.lower()] for rank in ranks]
+
+
+def add_setups(
+    folder: Folder, groups: dict[str, Data], families: dict[str, Row], routes: Iterable[Route]
+) -> None:
+    """The files list setups for the whole fab; each group gets those that its steps use."""
+    changes = [
+        (row, {**_ends(row, "CURSETUP", "NEWSETUP"), "time": minutes(row, "STIME", "STUNITS")})
+        for row in folder.rows("setup.txt", "CURSETUP NEWSETUP STIME STUNITS")
+    ]
+    listed = {change[end] for _, change in changes for end in ("from", "to") if end in change}
+    used = defaultdict(set)
+    for row in (row for route in routes for row in route.rows if "SETUP" in row):
+        used[row.text("STNFAM")].add(setup := row.text("SETUP"))
+        if "STIME" not in row and setup not in listed:
+            fix = "give it an STIME here or a row in setup.txt"
+            raise row.error("SETUP", f"{fix}: {unknown('setup', setup, sorted(listed))}")
+    runs = _min_runs(folder)
+    for name, group in groups.items():
+        group["setups"] = []
+        for row, change in changes if used[name] else ():
+            if all(change[end] in used[name] for end in ("from", "to") if end in change):
+                folder.note(
+                    ("groups", name, "setups", len(group["setups"])), row, {"time": "STIME"}
+                )
+                group["setups"].append(change)
+        family = families[name]
+        if not family.keyword("RULE", KEEPS_MIN_RUNS, "rule_HotLotFIRST"):
+            unused(family, "SETUPGRP", "RULE rule_LSSU")
+            continue
+        if (members := runs.get(family.text("SETUPGRP"))) is None:
+            problem = unknown("setup group", family.text("SETUPGRP"), runs)
+            raise family.error("SETUPGRP", f"not in setupgrp.txt: {problem}")
+        group["min_run"] = {}
+        for setup, row in members.items():
+            if setup in used[name] and (lots := row.whole("MINRUN", 0)):
+                folder.note(("groups", name, "min_run", setup), row, {})
+                group["min_run"][setup] = lots
+
+
+def _min_runs(folder: Folder) -> dict[str, dict[str, Row]]:
+    members, name = defaultdict(list), None
+    for row in folder.rows("setupgrp.txt", "SETUPGRP SETUP MINRUN"):
+        name = row.text("SETUPGRP", name)  # Only a group's first row names it.
+        members[name].append(row)
+    return {name: by_name(rows, "SETUP") for name, rows in members.items()}
+
+
+def read_transport(folder: Folder) -> list[Data]:
+    moves: list[Data] = []
+    for row in folder.rows("fromto.txt", "FROMLOC TOLOC DTIME DUNITS", "DDIST DTIME2"):
+        columns = {"from": "FROMLOC", "to": "TOLOC", "time": "DTIME"}
+        folder.note(("transport", len(moves)), row, columns)
+        time = random_minutes(row, "DDIST", "DTIME", "DUNITS")
+        moves.append({**_ends(row, "FROMLOC", "TOLOC"), "time": time})
+    return moves
+
+
+def _ends(row: Row, origin: str, to: str) -> Data:
+    """An empty origin means any."""
+    return {"to": row.text(to)} | ({"from": row.text(origin)} if origin in row else {})

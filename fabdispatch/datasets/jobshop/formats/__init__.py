@@ -1,0 +1,1 @@
+"""The layouts in which job shops are stored."""

@@ -1,0 +1,1 @@
+"""Decision logs: the type, our Parquet format, and users' own tables."""

@@ -1,0 +1,111 @@
+"""Many decisions in memory, ragged: all their rows in one table, plus offsets."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from fabdispatch.decision import Decision, Schema
+from fabdispatch.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    from fabdispatch.datasets.logs.user.reading import Reading
+
+MISSING = "(missing)"  # The category of an empty cell. Stored models know it by this name.
+
+
+def offsets_of(sizes: np.ndarray) -> np.ndarray:
+    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
+
+
+def rows_of(offsets: np.ndarray, decisions: np.ndarray) -> np.ndarray:
+    """The indices of all rows of these decisions."""
+    sizes = offsets[decisions + 1] - offsets[decisions]
+    return np.repeat(offsets[decisions] - offsets_of(sizes)[:-1], sizes) + np.arange(sizes.sum())
+
+
+@dataclass(frozen=True, eq=False)
+class Log:
+    """Decisions in the order they were made. Decision i has rows offsets[i] to offsets[i + 1].
+
+    In a user's log a missing number is NaN, and a missing category is the one named "(missing)".
+    """
+
+    schema: Schema
+    status: np.ndarray  # [decisions, status columns], float32
+    candidates: np.ndarray  # [rows, candidate columns], float32
+    offsets: np.ndarray  # [decisions + 1]
+    chosen: np.ndarray  # [decisions], counted from the decision's first row
+    rule_choice: np.ndarray  # What the base rule would have chosen; `chosen` if there is none.
+    override: np.ndarray  # Index into `overrides`, where 0 is no override.
+    overrides: tuple[str, ...]
+    episode: np.ndarray  # The episode's seed.
+    time: np.ndarray  # Hours on the episode's clock, float64.
+    source: Mapping[str, Any] = field(default_factory=dict)
+    reading: "Reading | None" = None  # How a user's table was read; None for a recorded log.
+
+    def __len__(self) -> int:
+        return len(self.chosen)
+
+    def __getitem__(self, index: int) -> Decision:
+        index = range(len(self))[index]
+        rows = self.candidates[self.offsets[index] : self.offsets[index + 1]]
+        return Decision(self.schema, self.status[index], rows)
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    @property
+    def overridden(self) -> np.ndarray:
+        return self.chosen != self.rule_choice
+
+    @property
+    def owners(self) -> np.ndarray:
+        """Each row's decision."""
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    def column(self, name: str) -> np.ndarray:
+        """A column's value for every row, where a status value repeats down its queue."""
+        is_status, index = self.schema.places[name]
+        if is_status:
+            return np.repeat(self.status[:, index], self.sizes)
+        return np.ascontiguousarray(self.candidates[:, index])
+
+    def take(self, decisions: np.ndarray) -> Self:
+        """A log of just these decisions."""
+        each = ("status", "chosen", "rule_choice", "override", "episode", "time")
+        return replace(
+            self,
+            candidates=self.candidates[rows_of(self.offsets, decisions)],
+            offsets=offsets_of(self.sizes[decisions]),
+            **{name: getattr(self, name)[decisions] for name in each},
+        )
+
+    def without(self, names: Iterable[str]) -> Self:
+        """The log less these columns, named in any case."""
+        known, dropped = {name.casefold() for name in self.schema.places}, set()
+        for name in names:
+            if name.casefold() not in known:
+                raise InputError(unknown("column", name, self.schema.places))
+            dropped.add(name.casefold())
+        if not dropped:
+            return self
+        status, candidates = (
+            [index for index, column in enumerate(part) if column.name.casefold() not in dropped]
+            for part in (self.schema.status, self.schema.candidates)
+        )
+        if not candidates:
+            raise InputError("every candidate column is ignored, so nothing tells the rows apart")
+        return replace(
+            self,
+            schema=Schema(
+                tuple(self.schema.status[index] for index in status),
+                tuple(self.schema.candidates[index] for index in candidates),
+            ),
+            status=self.status.take(status, axis=1),
+            candidates=self.candidates.take(candidates, axis=1),
+            reading=self.reading and self.reading.ignoring(dropped),
+        )

@@ -1,6 +1,0 @@
-"""Anyone's dispatching log: a table with one row for each candidate, and any column names."""
-
-from fabdispatch.datasets.user_logs.loading import apply_reading, load_log
-from fabdispatch.datasets.user_logs.reading import Reading
-
-__all__ = ["Reading", "apply_reading", "load_log"]

@@ -1,0 +1,11 @@
+from .estimators import MakespanRegressor as MakespanRegressor
+from .estimators import PaperFeatures as PaperFeatures
+from .estimators import class_accuracy as class_accuracy
+from .features import FEATURE_NAMES as FEATURE_NAMES
+from .features import c_prime as c_prime
+from .labelling import label as label
+from .labels import read_labels as read_labels
+from .prediction import compute_features as compute_features
+from .prediction import predict as predict
+from .ranking import rank as rank
+from .training import train as train

@@ -1,0 +1,1 @@
+"""The fab's simulation engine. It knows nothing of Gymnasium."""

@@ -1,0 +1,225 @@
+"""The things in a running fab. Times are minutes on the clock.
+
+A large fab's speed is set by cache misses. Hence slots, and tuples for what is mostly empty:
+all empty tuples are one object.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from fabdispatch.datasets.fab.model import ToolGroup
+from fabdispatch.envs.fab.sim.candidates import PACKED, ranking_code
+from fabdispatch.envs.fab.sim.clock import Reusable
+from fabdispatch.envs.fab.sim.layout import Stage
+
+_pack, _SIZE = PACKED.pack, PACKED.size
+
+
+class Lot(Reusable):
+    """A lot in the fab. As an event, it is its own next arrival or finish."""
+
+    stage: Stage
+    stay: float  # On the tool at this stage, setup apart.
+
+    __slots__ = [
+        "arrived",
+        "cursor",
+        "deadline",
+        "dedication",
+        "due",
+        "end",
+        "initial",
+        "itinerary",
+        "late",
+        "location",
+        "lot_type",
+        "mates",
+        "number",
+        "ready",
+        "released",
+        "stage",
+        "stay",
+        "tool",
+        "wafers",
+        "weight",
+        "windows",
+    ]
+
+    def __init__(
+        self,
+        number: int,
+        lot_type: int,
+        weight: float,
+        wafers: int,
+        released: float,
+        due: float,
+        initial: bool,
+        itinerary: bytes,
+    ) -> None:
+        self.callbacks = []
+        self.number = number
+        self.lot_type = lot_type
+        self.weight = weight
+        self.wafers = wafers
+        self.released = released
+        self.due = due
+        self.initial = initial  # In the fab at time zero, so its true release is unknown.
+        self.itinerary = itinerary
+        self.cursor = 0
+        self.location = 0
+        self.arrived = released
+        self.late = False
+        self.windows: tuple[Window, ...] = ()
+        self.deadline = math.inf  # The earliest of its open windows'.
+        self.dedication: dict[int, int] = {}  # The tool used at each stage that binds a later one.
+        # While it is on a tool. In a batch only the lowest lot keeps these, and has `mates`.
+        self.tool: Tool | None = None
+        self.mates: Sequence[Lot] = ()
+        self.ready = 0.0  # The end of the setup.
+        self.end = 0.0
+
+
+class Window(Reusable):
+    """An open queue-time limit. As an event, it is its own deadline."""
+
+    def __init__(self, lot: Lot, opened_by: Stage, now: float) -> None:
+        self.weight = lot.weight
+        self.opened_by = opened_by
+        self.deadline = now + opened_by.limit
+        self.open = True
+        self.over = False
+
+
+class Tool(Reusable):
+    """One machine. As an event, it is the moment a cascading tool can take another job."""
+
+    __slots__ = [
+        "busy_time",
+        "fails_at",
+        "free_at",
+        "group",
+        "held_weight",
+        "idle",
+        "jobs",
+        "key",
+        "number",
+        "out",
+        "out_time",
+        "outages",
+        "process",
+        "run_left",
+        "service_at",
+        "setup",
+        "setup_time",
+        "up_at",
+        "wafers",
+    ]
+
+    def __init__(self, number: int, group: "Group", key: int) -> None:
+        self.callbacks = []
+        self.number = number
+        self.group = group
+        self.key = key
+        self.jobs: list[Lot] = []
+        self.idle = True
+        self.free_at = 0.0  # When the last job stops blocking the next.
+        self.setup = 0
+        self.process = 0
+        self.run_left = 0
+        self.held_weight = 0.0  # Of the lots on it that wait for a setup or a repair.
+        # Totals are booked in full when a job or an outage starts.
+        self.wafers = 0
+        self.busy_time = 0.0
+        self.setup_time = 0.0
+        self.out_time = {"down": 0.0, "maintenance": 0.0}
+        self.outages: tuple[Any, ...] = ()  # In progress or waiting.
+        self.out: str | None = None
+        self.up_at = 0.0
+        self.service_at = math.inf  # In wafers.
+        self.fails_at = math.inf  # In busy time.
+
+    def minutes_by_state(self, now: float) -> dict[str, float]:
+        """Time so far in each state but idle: what is booked, less what is still to come."""
+        resumes = max(now, self.up_at)
+        setup = self.setup_time - sum(max(job.ready - resumes, 0.0) for job in self.jobs)
+        busy = self.busy_time - max(self.free_at - resumes, 0.0)
+        out = {
+            kind: time - (resumes - now) * (kind == self.out)
+            for kind, time in self.out_time.items()
+        }
+        return {"processing": busy - setup, "setup": setup, **out}
+
+
+class Group:
+    """Identical tools and their queue, in arrival order."""
+
+    __slots__ = [
+        "alarms",
+        "batch_wait",
+        "batches",
+        "capacity",
+        "choosy",
+        "flush",
+        "has_setups",
+        "hot",
+        "idle",
+        "in_order",
+        "least_setup",
+        "min_run_wait",
+        "model_ranking",
+        "model_rules",
+        "name",
+        "number",
+        "packed",
+        "paused",
+        "plain",
+        "ranking",
+        "tools",
+        "tools_out",
+        "waiting",
+    ]
+
+    def __init__(self, number: int, name: str, model: ToolGroup, rules: Sequence[str]) -> None:
+        self.number = number
+        self.name = name
+        self.capacity = model.cascade
+        self.least_setup = model.wake == "least_setup"
+        self.min_run_wait = model.min_run_wait
+        self.batch_wait = math.inf if model.batch_wait is None else model.batch_wait
+        self.model_rules = rules
+        self.model_ranking = ranking_code(rules)
+        self.ranking = 0  # The rules that decide here; 0 if the caller does.
+        self.has_setups = False
+        self.tools: list[Tool] = []
+        self.idle: list[Tool] = []  # Longest idle first.
+        self.tools_out = 0
+        self.waiting: list[Lot] = []
+        self.packed = bytearray()  # The head of `waiting` again, for compiled code.
+        self.hot = 0  # How many of them are above the model's lowest priority.
+        self.in_order = False  # With none of those, `ranking` comes to arrival order.
+        self.batches = False
+        self.choosy = bool(model.min_run)  # Its tools differ in what they may start.
+        self.plain = True  # Every waiting lot is a candidate for every tool.
+        self.flush = False  # The next batch may start under its minimum.
+        self.paused: set[int] = set()  # Tools that chose to wait for the next arrival.
+        self.alarms: set[float] = set()
+
+    def rank_by(self, rules: Sequence[str]) -> None:
+        """Let these built-in rules decide here; with none, the caller does."""
+        self.ranking = ranking_code(rules)
+        ties = {"priority"} if self.has_setups else {"priority", "setup"}
+        deciding = next((rule for rule in rules if rule not in ties), "fifo")
+        later = rules[rules.index("fifo") + 1 :] if "fifo" in rules else ()
+        self.in_order = bool(rules) and self.plain and deciding == "fifo" and not later
+
+    def queue(self) -> bytearray:
+        """The waiting lots for compiled code. Many leave before anything needs them packed."""
+        packed = self.packed
+        for lot in self.waiting[len(packed) // _SIZE :]:
+            stage = lot.stage
+            tool = lot.dedication.get(stage.same_tool_as, -1) if self.choosy else -1
+            packed += _pack(
+                stage.index, lot.location, tool, lot.arrived, lot.released, lot.due, lot.deadline
+            )
+        return packed

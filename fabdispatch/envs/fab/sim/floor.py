@@ -1,0 +1,310 @@
+"""What happens to a lot: it arrives, waits, is processed and moves on. Nothing here chooses.
+
+`_arrive`, `start`, `_finish` and `_move_on` run for every step of every lot, so they update
+meters and push events in line where a method call would read better.
+"""
+
+import math
+from array import array
+from collections.abc import Sequence
+from heapq import heappush
+from typing import Any
+
+from simpy.events import NORMAL
+
+from fabdispatch.datasets.fab.times import HOUR
+from fabdispatch.envs.fab.sim.clock import Alarm, Clock, Handler
+from fabdispatch.envs.fab.sim.draws import FINISHED, VISIT, key_of
+from fabdispatch.envs.fab.sim.entities import Group, Lot, Tool, Window
+from fabdispatch.envs.fab.sim.layout import Layout
+from fabdispatch.envs.fab.sim.ledger import Completion, Meter, Totals
+from fabdispatch.envs.fab.sim.outages import Outages
+from fabdispatch.envs.fab.sim.releases import Releases
+
+_read_visit, _VISIT_SIZE = VISIT.unpack_from, VISIT.size
+
+
+class Floor:
+    __slots__ = [
+        "_on_arrival",
+        "_on_finish",
+        "_on_reopen",
+        "clock",
+        "completions",
+        "furnaces",
+        "groups",
+        "layout",
+        "loads",
+        "lot_steps",
+        "lots",
+        "now",
+        "outages",
+        "overrun",
+        "pending",
+        "releases",
+        "seed",
+        "shortcut",
+        "tardiness",
+        "tools",
+        "violations",
+        "waiting",
+        "wip",
+    ]
+
+    def __init__(self, layout: Layout, seed: int, empty: bool) -> None:
+        self.layout = layout
+        self.seed = seed
+        self.clock = Clock()
+        self.now = 0.0
+        self.lots: dict[int, Lot] = {}
+        self.completions: list[Completion] = []
+        self.lot_steps = 0
+        self.violations = 0
+        self.waiting, self.tardiness, self.overrun, self.wip = Meter(), Meter(), Meter(), Meter()
+        self.loads = array("d", [0.0] * len(layout.groups))  # Hours queued for each tool.
+        self.pending: list[Group] = []  # Groups where a tool may be able to start something.
+        self.shortcut = True  # Start a lot on arrival where nothing else could be chosen.
+        self._on_arrival: Handler = [self._arrive]
+        self._on_finish: Handler = [self._finish]
+        self._on_reopen: Handler = [self._reopen]
+        self.outages = Outages(self)
+        self.releases = Releases(self)
+        self.groups: list[Group] = []
+        self.furnaces: list[Group] = []  # The groups with batch steps.
+        self.tools: list[Tool] = []
+        self._build()
+        self.releases.start(empty)
+
+    def _build(self) -> None:
+        fab = self.layout.fab
+        for name, model in fab.groups.items():
+            group = Group(len(self.groups), name, model, model.ranking or fab.ranking)
+            self.groups.append(group)
+            for k in range(model.tools):
+                tool = Tool(len(self.tools), group, key_of(self.seed, "tool", name, k))
+                for collection in (self.tools, group.tools, group.idle):
+                    collection.append(tool)
+                self.outages.attach(tool, model, stagger=(k + 1) / model.tools)
+        for stage in self.layout.stages:
+            group = self.groups[stage.group]
+            group.batches |= stage.batches
+            group.has_setups |= stage.setup > 0
+            group.choosy |= stage.same_tool_as >= 0
+            group.plain = not (group.batches or group.choosy)
+        for group in self.groups:
+            group.rank_by(group.model_rules)
+        self.furnaces += [group for group in self.groups if group.batches]
+
+    def totals(self) -> Totals:
+        now = self.now
+        hours = (m.read(now) / HOUR for m in (self.waiting, self.tardiness, self.overrun, self.wip))
+        counts = self.releases.count, len(self.completions), self.lot_steps, self.violations
+        return Totals(now / HOUR, *hours, *counts)  # type: ignore[arg-type, call-arg]
+
+    def weighted_minutes(self) -> float:
+        """The cost so far, before it is scaled."""
+        a, b, c = self.waiting, self.tardiness, self.overrun
+        return (a.level + b.level + c.level) * self.now - (a.offset + b.offset + c.offset)
+
+    def admit(self, lot: Lot) -> None:
+        self.lots[lot.number] = lot
+        self.wip.add(1, self.now)
+        if lot.due < math.inf:
+            self.clock.later(max(lot.due, self.now), Alarm(lot.number), [self._fall_due])
+        self._move_on(lot, self.now)
+
+    def _fall_due(self, alarm: Alarm) -> None:
+        if lot := self.lots.get(alarm.subject):
+            lot.late = True
+            self.tardiness.add(lot.weight, self.now)
+
+    def _arrive(self, lot: Lot) -> None:
+        now, stage = self.now, lot.stage
+        group = self.groups[stage.group]
+        if group.idle:
+            if (
+                group.plain
+                and not group.waiting
+                and not group.least_setup
+                and self.shortcut
+                and self.clock._queue[0][0] > now
+            ):
+                self.start(group.idle.pop(0), lot)
+                return
+            self.pending.append(group)
+        if group.paused:
+            group.paused.clear()
+        waiting, weight = self.waiting, lot.weight
+        waiting.level += weight
+        waiting.offset += weight * now
+        self.loads[stage.group] += stage.load
+        lot.arrived = now
+        group.waiting.append(lot)
+        group.hot += stage.hot
+
+    def start(self, tool: Tool, lot: Lot, mates: Sequence[Lot] = ()) -> None:
+        """Put a lot, or a batch led by its lowest lot, on a tool that is off the idle list."""
+        now, stage, clock = self.now, lot.stage, self.clock
+        tool.idle = False
+        tool.process = stage.process
+        tool.jobs.append(lot)
+        lot.tool, lot.mates = tool, mates
+        tool.wafers += lot.wafers
+        if mates:
+            for mate in mates:
+                tool.wafers += mate.wafers
+                self._mark_start(tool, mate)
+        if stage.binds or lot.windows:
+            self._mark_start(tool, lot)
+        ready = self._set_up(tool, lot) if stage.setup else now
+        hold = lot.stay
+        lot.end = end = ready + hold
+        if stage.interval < hold:
+            hold = stage.interval
+            tool.free_at = ready + hold
+            tool.callbacks = self._on_reopen
+            heappush(clock._queue, (ready + hold, NORMAL, next(clock._eid), tool))
+        else:
+            tool.free_at = end
+        lot.callbacks = self._on_finish
+        heappush(clock._queue, (end, NORMAL, next(clock._eid), lot))
+        tool.busy_time += hold
+        if ready > now:
+            self.recount_held(tool)
+        if tool.wafers >= tool.service_at:
+            self.outages.count_wafers(tool)
+        if tool.busy_time > tool.fails_at:
+            self.outages.count_busy_time(tool)
+
+    def _mark_start(self, tool: Tool, lot: Lot) -> None:
+        if lot.stage.binds:
+            lot.dedication[lot.stage.index] = tool.number
+        if lot.windows:
+            self._close_windows(lot, lot.stage.index)
+
+    def _set_up(self, tool: Tool, lot: Lot) -> float:
+        """Change the tool's setup if need be, and return when it is ready for the lot."""
+        stage, ready = lot.stage, self.now
+        if stage.setup != tool.setup:
+            if duration := stage.changeovers[tool.setup]:
+                tool.setup_time += duration
+                tool.busy_time += duration
+                lot.ready = ready = ready + duration
+                self.clock.at(ready, Alarm((tool, lot)), [self._end_setup])
+            tool.setup, tool.run_left = stage.setup, stage.min_run
+        tool.run_left -= 1 + len(lot.mates)
+        return ready
+
+    def _end_setup(self, alarm: Alarm) -> None:
+        tool, lot = alarm.subject
+        if lot.ready > self.now:  # A breakdown has held it up.
+            self.clock.at(lot.ready, alarm, [self._end_setup])
+        else:
+            self.recount_held(tool)
+
+    def recount_held(self, tool: Tool) -> None:
+        """Lots on a tool still count as waiting while it is set up for them, or broken."""
+        now, weight = self.now, 0.0
+        for job in tool.jobs:
+            if job.ready > now or (tool.out and job.end > now):
+                weight += job.weight
+                for mate in job.mates:
+                    weight += mate.weight
+        self.waiting.add(weight - tool.held_weight, now)
+        tool.held_weight = weight
+
+    def _reopen(self, tool: Tool) -> None:
+        if tool.free_at > self.now:  # A breakdown has held it up.
+            self.clock.at(tool.free_at, tool, self._on_reopen)
+        else:
+            self.offer(tool)
+
+    def offer(self, tool: Tool) -> None:
+        """Something has stopped blocking the tool: make it idle, unless something else does."""
+        group = tool.group
+        if tool.outages:
+            self.outages.begin_next(tool)
+        elif tool.free_at <= self.now and not tool.idle and len(tool.jobs) < group.capacity:
+            tool.idle = True
+            group.idle.append(tool)
+            if group.waiting:
+                self.pending.append(group)
+
+    def _finish(self, lot: Lot) -> None:
+        now = self.now
+        if lot.end > now:  # A breakdown has held it up.
+            self.clock.at(lot.end, lot, self._on_finish)
+            return
+        tool: Any = lot.tool
+        tool.jobs.remove(lot)
+        lot.tool = None  # Or a copy would recurse from each queue to the group before it.
+        if not (tool.idle or tool.free_at > now):
+            self.offer(tool)
+        self._move_on(lot, now)
+        self.lot_steps += 1
+        if lot.mates:
+            for mate in lot.mates:
+                self._move_on(mate, now)
+            self.lot_steps += len(lot.mates)
+            lot.mates = ()
+
+    def _move_on(self, lot: Lot, now: float) -> None:
+        index, move, lot.stay = _read_visit(lot.itinerary, lot.cursor)
+        if lot.cursor:
+            done = lot.stage
+            lot.location = done.location
+            if done.limit_to >= 0:
+                self._open_window(lot)
+        lot.cursor += _VISIT_SIZE
+        if index == FINISHED:
+            self._complete(lot)
+            return
+        if lot.windows and index > done.index + 1:  # Sampling may have skipped where one closes.
+            self._close_windows(lot, index - 1)
+        lot.stage = self.layout.stages[index]
+        lot.callbacks = self._on_arrival
+        clock = self.clock
+        heappush(clock._queue, (now + move, NORMAL, next(clock._eid), lot))
+
+    def _complete(self, lot: Lot) -> None:
+        now = self.now
+        self._close_windows(lot, len(self.layout.stages))
+        del self.lots[lot.number]
+        self.wip.add(-1, now)
+        if lot.late:
+            self.tardiness.add(-lot.weight, now)
+        self.completions.append(
+            Completion(lot.number, lot.lot_type, lot.released, lot.due, now, lot.initial)
+        )
+
+    def _open_window(self, lot: Lot) -> None:
+        for window in lot.windows:
+            if window.opened_by is lot.stage:  # Rework has run the step again.
+                self._close(window)
+        window = Window(lot, lot.stage, self.now)
+        lot.windows += (window,)
+        lot.deadline = min(other.deadline for other in lot.windows if other.open)
+        self.clock.later(window.deadline, window, [self._overrun])
+
+    def _close_windows(self, lot: Lot, reached: int) -> None:
+        lot.deadline, still_open = math.inf, []
+        for window in lot.windows:
+            if window.opened_by.limit_to <= reached:
+                self._close(window)
+            elif window.open:
+                still_open.append(window)
+                lot.deadline = min(lot.deadline, window.deadline)
+        lot.windows = tuple(still_open)
+
+    def _close(self, window: Window) -> None:
+        if window.open and window.over:
+            self.overrun.add(-window.weight, self.now)
+            if window.deadline == self.now:  # Just in time after all.
+                self.violations -= 1
+        window.open = False
+
+    def _overrun(self, window: Window) -> None:
+        if window.open:
+            window.over = True
+            self.violations += 1
+            self.overrun.add(window.weight, self.now)

@@ -1,0 +1,1 @@
+"""Comparing policies on a fab."""

@@ -1,0 +1,1 @@
+"""Comparing policies on job shops."""

@@ -1,0 +1,195 @@
+"""Compare solvers on job-shop instances. Every schedule is checked by the independent validator."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from tabulate import tabulate
+
+from fabdispatch._util.files import PathLike
+from fabdispatch._util.parallel import Workers, in_order, is_cluster
+from fabdispatch._util.progress import progress_bar
+from fabdispatch.datasets.jobshop.instance import Instance
+from fabdispatch.datasets.jobshop.schedule import Schedule
+from fabdispatch.datasets.jobshop.validator import validate
+from fabdispatch.errors import InputError
+from fabdispatch.evaluation.intervals import Table, estimate, spell
+from fabdispatch.evaluation.partial_results import keeping
+
+Solver = Callable[[Instance], Schedule]
+
+
+def _solve(solver: Solver, instance: Instance) -> tuple[Schedule, float]:
+    start = time.process_time()
+    schedule = solver(instance)
+    seconds = time.process_time() - start
+    validate(schedule)
+    if schedule.makespan < (instance.lower_bound or 0):
+        raise InputError(
+            f"{instance.name}: a valid schedule takes {schedule.makespan}, so its lower bound of "
+            f"{instance.lower_bound} is wrong; correct bounds.csv"
+        )
+    return schedule, seconds
+
+
+def solve_all(
+    tasks: Sequence[tuple[Solver, Instance]], workers: Workers, progress: bool
+) -> list[tuple[Schedule, float]]:
+    """Each task's schedule and CPU seconds."""
+    results = []
+    with (
+        progress_bar(total=len(tasks), desc="solve", unit="run", delay=1, progress=progress) as bar,
+        keeping("schedules", progress) as keep,
+    ):
+        for result in _solved(tasks, workers):
+            results.append(result)
+            keep(result[0])
+            bar.update()
+    return results
+
+
+def _solved(tasks: Sequence[Any], workers: Workers) -> Iterator[tuple[Schedule, float]]:
+    """Work that is over about as soon as processes could start is done without them."""
+    wait = 6.0 if "torch" in sys.modules else 1.5  # Each would have to import it too.
+    began, done = time.perf_counter(), 0
+    while done < len(tasks) and time.perf_counter() - began < wait and not is_cluster(workers):
+        yield _solve(*tasks[done])
+        done += 1
+    if done < len(tasks):
+        yield from in_order(_solve, tasks[done:], workers)
+
+
+def _text(value: float | None, decimals: int = 1) -> str:
+    return "-" if value is None else f"{value:.{decimals}f}"
+
+
+def _mean_gap(runs: Sequence[dict[str, Any]]) -> float | None:
+    gaps = [run["gap"] for run in runs if run["gap"] is not None]
+    return float(np.mean(gaps)) if gaps else None
+
+
+@dataclass(frozen=True)
+class JobShopComparison:
+    """`runs` holds one dict for each policy and instance, and `summary` one for each policy."""
+
+    suite: str
+    runs: list[dict[str, Any]]
+    settings: dict[str, Any]  # Those that differ from their defaults.
+
+    @cached_property
+    def _by_policy(self) -> dict[str, list[dict[str, Any]]]:
+        policies = dict.fromkeys(run["policy"] for run in self.runs)
+        return {name: [run for run in self.runs if run["policy"] == name] for name in policies}
+
+    @cached_property
+    def summary(self) -> dict[str, dict[str, Any]]:
+        baseline = next(iter(self._by_policy.values()))
+        return {
+            name: {
+                "gap": estimate([run["gap"] for run in runs]),
+                "makespan": estimate([run["makespan"] for run in runs]),
+                "versus": None
+                if runs is baseline
+                else estimate(
+                    [
+                        100 * (a["makespan"] / b["makespan"] - 1)
+                        for a, b in zip(runs, baseline, strict=True)
+                        if b["makespan"]
+                    ]
+                ),
+                "optimal": sum(run["optimal"] for run in runs),
+                "seconds": sum(run["seconds"] for run in runs),
+                "candidates": runs[0]["candidates"],
+            }
+            for name, runs in self._by_policy.items()
+        }
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "suite": self.suite,
+            "settings": self.settings,
+            "runs": self.runs,
+            "summary": self.summary,
+        }
+
+    def caption(self) -> str:
+        runs = next(iter(self._by_policy.values()))
+        known = sum(run["gap"] is not None for run in runs)
+        facts = {"instances": len(runs), "with a best known makespan": known, **self.settings}
+        lines = [
+            f"{self.suite}: {'; '.join(f'{name}: {value}' for name, value in facts.items())}.",
+            "The last column is the makespan against the first policy's, with its 95% interval.",
+        ]
+        if len({run["candidates"] for run in self.runs} - {None}) > 1:
+            lines.append("Policies chose among different candidate sets; --candidates sets one.")
+        return "\n".join(lines)
+
+    def tables(self) -> list[Table]:
+        overall = [["policy", "candidates", "gap, %", "makespan", "proven", "CPU s", "change, %"]]
+        for name, own in self.summary.items():
+            figures = (
+                _text(own["gap"]["mean"], 2),
+                _text(own["makespan"]["mean"]),
+                str(own["optimal"]),
+            )
+            versus = spell(own["versus"], sign="+") if own["versus"] else ""
+            overall.append(
+                [name, own["candidates"] or "-", *figures, _text(own["seconds"], 2), versus]
+            )
+        by_size = [["gap by size, %", *self._by_policy]]
+        for size in dict.fromkeys(run["size"] for run in self.runs if run["gap"] is not None):
+            gaps = (
+                _mean_gap([r for r in runs if r["size"] == size])
+                for runs in self._by_policy.values()
+            )
+            by_size.append([size, *map(_text, gaps)])
+        return [overall, by_size] if len(by_size) > 2 else [overall]
+
+    def write_report(self, path: PathLike) -> None:
+        from fabdispatch.evaluation.page import Page
+
+        known = any(run["gap"] is not None for run in self.runs)
+
+        def draw(figure: Any) -> None:
+            axes, key = figure.subplots(), "gap" if known else "makespan"
+            for row, runs in enumerate(self._by_policy.values()):
+                values = [run[key] for run in runs if run[key] is not None]
+                axes.plot(values, [row] * len(values), "o", alpha=0.4)
+            axes.set_yticks(range(len(self._by_policy)), list(self._by_policy))
+            axes.set(xlabel="gap, %" if known else "makespan", ylim=(len(self._by_policy), -1))
+
+        page = Page(f"Job-shop policies on {self.suite}")
+        page.text(self.caption())
+        page.plot("Each instance under each policy", draw, 1.2 + 0.3 * len(self._by_policy))
+        for table in self.tables():
+            page.table(table)
+        columns = ([str(run["makespan"]) for run in runs] for runs in self._by_policy.values())
+        names = [run["name"] for run in next(iter(self._by_policy.values()))]
+        rows = zip(names, *columns, strict=True)
+        page.table([["instance", *self._by_policy], *rows], "Every makespan")
+        page.write(path)
+
+    def __str__(self) -> str:
+        drawn = (tabulate(table, "firstrow", disable_numparse=True) for table in self.tables())
+        return "\n\n".join([self.caption(), *drawn])
+
+
+def compare_solvers(
+    suite: str,
+    instances: Sequence[Instance],
+    solvers: Mapping[str, Solver],
+    settings: dict[str, Any],
+    workers: Workers = None,
+    progress: bool = False,
+) -> JobShopComparison:
+    tasks = [(solver, instance) for solver in solvers.values() for instance in instances]
+    names = [name for name in solvers for _ in instances]
+    runs = []
+    for name, (schedule, seconds) in zip(names, solve_all(tasks, workers, progress), strict=True):
+        facts = {key: value for key, value in schedule.to_json().items() if key != "starts"}
+        runs.append({"policy": name, **facts, "size": schedule.instance.size, "seconds": seconds})
+    return JobShopComparison(suite, runs, settings)

@@ -1,0 +1,56 @@
+"""Compare named policies on a fab."""
+
+from collections.abc import Iterable
+
+from fabdispatch._util.files import PathLike, prepare_output
+from fabdispatch._util.parallel import Workers
+from fabdispatch.agents.policies import load_policies
+from fabdispatch.agents.policy_sources import PolicySources, labelled
+from fabdispatch.datasets.fab_files import FabSource, load_fab
+from fabdispatch.envs.fab.episode import Episode
+from fabdispatch.envs.fab.sim.layout import Layout
+from fabdispatch.errors import InputError
+from fabdispatch.evaluation.fab.comparison import Comparison, compare_policies
+from fabdispatch.evaluation.fab.variants import listed, variants_of
+from fabdispatch.evaluation.seeds import TEST_SEEDS, evaluation_seeds
+
+
+def evaluate(
+    fab: FabSource | Iterable[FabSource] = "default",
+    policies: PolicySources = "model",
+    *,
+    days: float = 30,
+    warmup: float | None = None,
+    replications: int = len(TEST_SEEDS),
+    empty: bool = False,
+    control: Iterable[str] | None = None,
+    add_tools: Iterable[str] = (),
+    seed: int | None = None,
+    report: PathLike | None = None,
+    workers: Workers = None,
+    progress: bool = False,
+) -> Comparison:
+    """Compare policies with the first of them, over `days` after the warm-up.
+
+    Replications use `seed`, `seed + 1` and so on; by default, the test seeds. Every policy also
+    runs in any further fabs, which are changed copies of the first, and with one more tool in
+    each group of `add_tools`.
+    """
+    seeds = evaluation_seeds(seed, replications)
+    if not (sources := listed(fab)):
+        raise InputError("give at least one fab")
+    first = Episode.of(Layout(load_fab(sources[0])), days, warmup, empty, control)
+    named = labelled(policies)
+    contests = {"": (first, load_policies(named, first.layout.fab))}
+    for label, other in variants_of(first.layout.fab, sources[1:], listed(add_tools)).items():
+        episode = Episode.of(Layout(other), days, first.warmup, empty, first.control)
+        own = {f"{name}, {label}": source for name, source in named.items()}
+        contests[label] = episode, load_policies(own, other)
+    if report is not None:
+        prepare_output(report, *sources, *named.values())
+    comparison = compare_policies(contests, seeds, workers, progress)
+    if report is not None:
+        from fabdispatch.evaluation.fab.report import write_report
+
+        write_report(comparison, report)
+    return comparison
