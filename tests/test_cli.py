@@ -3,8 +3,10 @@ import subprocess
 import sys
 
 import pytest
+from click.testing import CliRunner
 
-from fabdispatch import load_fab
+from fabdispatch import InputError, load_fab
+from fabdispatch.cli import commands
 
 
 @pytest.fixture
@@ -80,6 +82,20 @@ def test_bad_input_exits_2_with_one_message(run, tmp_path, line, message):
     result = run(line, status=2)
     assert message in result.stderr and len(result.stderr.splitlines()) == 1
     assert not result.stdout
+
+
+def test_the_librarys_parameters_are_named_as_the_commands_flags(monkeypatch):
+    def refuse(**_):
+        error = InputError("give `policies=`, `add_tools='a b'` or `empty=True`, not `other=`.")
+        error.add_note("Or `seed=3`.")
+        raise error
+
+    monkeypatch.setitem(vars(sys.modules["fabdispatch"]), "evaluate", refuse)
+    result = CliRunner().invoke(commands, ["evaluate"])
+    assert result.exit_code == 2
+    assert result.stderr == (
+        "Error: give --policy, --add-tool 'a b' or --empty, not `other=`. Or --seed 3.\n"
+    )
 
 
 def test_help_loads_no_heavy_library():

@@ -17,6 +17,7 @@ from fabdispatch.cli import (
     export,
     fab,
     finetune,
+    options,
     record,
     reproduce,
     solve,
@@ -34,15 +35,16 @@ class _Commands(click.Group):
         except InputError as error:
             _stop(error, f"Error: {error}", 2)
         except OSError as error:
-            if error.filename is None:
+            if isinstance(error, BrokenPipeError):  # As under `| head`, which click ends quietly.
                 raise
-            _stop(error, f"Error: {error.filename}: {error.strerror}", 2)
+            place = "" if error.filename is None else f"{error.filename}: "
+            _stop(error, f"Error: {place}{error.strerror or error}", 2)
         except KeyboardInterrupt as error:
             _stop(error, "Interrupted.", 130)
 
 
 def _stop(error: BaseException, message: str, status: int) -> None:
-    click.echo(" ".join([message, *getattr(error, "__notes__", [])]), err=True)
+    click.echo(options.with_flags(" ".join([message, *getattr(error, "__notes__", [])])), err=True)
     sys.exit(status)
 
 
@@ -74,5 +76,5 @@ def commands() -> None:
 def main() -> None:
     sys.path.append(str(Path.cwd()))  # So that --policy finds the user's own module.
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Stop as tidily as for Ctrl-C.
-    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    warnings.formatwarning = lambda message, *_, **__: options.with_flags(f"Warning: {message}\n")
     commands(prog_name="fabdispatch")

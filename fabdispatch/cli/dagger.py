@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+import fabdispatch
 from fabdispatch.cli import options
 from fabdispatch.cli.train import device, epochs, network
 
@@ -24,4 +25,4 @@ from fabdispatch.cli.train import device, epochs, network
 @options.as_json
 def dagger(**arguments: Any) -> None:
     """Learn from a teacher that can be asked about the learner's own situations."""
-    options.call("dagger", **arguments)
+    options.call(fabdispatch.dagger, progress=True, **arguments)

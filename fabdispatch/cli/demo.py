@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+import fabdispatch
 from fabdispatch.cli import options
 
 
@@ -16,4 +17,4 @@ from fabdispatch.cli import options
 @options.as_json
 def demo(**arguments: Any) -> None:
     """Record the expert, learn from it, and compare with the rules."""
-    options.call("demo", **arguments)
+    options.call(fabdispatch.demo, progress=True, **arguments)

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+import fabdispatch
 from fabdispatch.cli import options
 
 instances = click.argument("instances", nargs=-1, required=True, metavar="INSTANCE...")
@@ -19,7 +20,7 @@ def efficiency() -> None:
 @options.as_json
 def features(**arguments: Any) -> None:
     """The paper's 90 features: of ta01 to ta80, or files."""
-    options.call("efficiency.compute_features", **arguments)
+    options.call(fabdispatch.efficiency.compute_features, **arguments)
 
 
 @efficiency.command()
@@ -30,7 +31,7 @@ def features(**arguments: Any) -> None:
 @options.as_json
 def predict(**arguments: Any) -> None:
     """The class and the optimal makespan, without a proof."""
-    options.call("efficiency.predict", **arguments)
+    options.call(fabdispatch.efficiency.predict, progress=True, **arguments)
 
 
 @efficiency.command()
@@ -46,7 +47,7 @@ def predict(**arguments: Any) -> None:
 @options.as_json
 def label(**arguments: Any) -> None:
     """Solve random instances, or your own. A killed run resumes."""
-    options.call("efficiency.label", **arguments)
+    options.call(fabdispatch.efficiency.label, progress=True, **arguments)
 
 
 @efficiency.command()
@@ -56,7 +57,7 @@ def label(**arguments: Any) -> None:
 @options.as_json
 def train(**arguments: Any) -> None:
     """Fit each size in a labels file; by default, the shipped one."""
-    options.call("efficiency.train", **arguments)
+    options.call(fabdispatch.efficiency.train, progress=True, **arguments)
 
 
 @efficiency.command()
@@ -66,4 +67,4 @@ def train(**arguments: Any) -> None:
 @options.as_json
 def rank(**arguments: Any) -> None:
     """Rank the 90 features, by three filters and a wrapper."""
-    options.call("efficiency.rank", **arguments)
+    options.call(fabdispatch.efficiency.rank, **arguments)

@@ -4,11 +4,12 @@ from typing import Any
 
 import click
 
+import fabdispatch
 from fabdispatch.cli import options
 
 
 @click.command()
-@click.option(
+@options.for_fabs(
     "--fab",
     multiple=True,
     help=f"{options.FABS} Repeat it to compare changed copies with the first.  [default: default]",
@@ -22,12 +23,12 @@ from fabdispatch.cli import options
     multiple=True,
     help=f"{options.EITHER} Repeat it to compare with the first.  [default: model, or mwr]",
 )
-@click.option("--days", default=30.0, help="Days measured, after the warm-up.")
+@options.for_fabs("--days", default=30.0, help="Days measured, after the warm-up.")
 @options.warmup
 @click.option("--replications", default=20, help="Seeds to run each policy on.")
-@click.option("--empty", is_flag=True, help="Start without the model's initial lots.")
+@options.for_fabs("--empty", is_flag=True, help="Start without the model's initial lots.")
 @options.control
-@click.option(
+@options.for_fabs(
     "--add-tool",
     "add_tools",
     multiple=True,
@@ -46,4 +47,6 @@ from fabdispatch.cli import options
 @options.as_json
 def evaluate(**arguments: Any) -> None:
     """Compare policies on the same seeds, or the same job shops."""
-    options.call_for_shop("evaluate", **arguments)
+    given = options.given(arguments)
+    function = fabdispatch.evaluate_jobshop if "jobshop" in given else fabdispatch.evaluate
+    options.call(function, progress=True, **given)

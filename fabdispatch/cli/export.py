@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+import fabdispatch
 from fabdispatch.cli import options
 
 
@@ -13,7 +14,7 @@ from fabdispatch.cli import options
 @options.as_json
 def export(**arguments: Any) -> None:
     """Export a model to ONNX, with its preprocessing."""
-    options.call("export_onnx", **arguments)
+    options.call(fabdispatch.export_onnx, **arguments)
 
 
 @click.command()
@@ -25,4 +26,4 @@ def export(**arguments: Any) -> None:
 @options.as_json
 def minari(**arguments: Any) -> None:
     """Export a recorded log's episodes, with their rewards, as a local Minari dataset."""
-    options.call("export_minari", **arguments)
+    options.call(fabdispatch.export_minari, progress=True, **arguments)

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+import fabdispatch
 from fabdispatch.cli import options
 
 
@@ -14,7 +15,7 @@ from fabdispatch.cli import options
 @options.as_json
 def capacity(**arguments: Any) -> None:
     """Add up a fab's release rates, process times and loads."""
-    options.call("capacity", **arguments)
+    options.call(fabdispatch.capacity, **arguments)
 
 
 @click.command()

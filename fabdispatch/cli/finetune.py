@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+import fabdispatch
 from fabdispatch.cli import options
 from fabdispatch.cli.train import NETWORKS
 
@@ -20,12 +21,16 @@ from fabdispatch.cli.train import NETWORKS
 )
 @click.option("--minutes", type=float, help="The budget, checks included.  [default: 15]")
 @click.option("--episodes", type=int, help="A budget that gives the same model every time.")
-@click.option("--days", default=30.0, help="The length of an episode, after the warm-up.")
+@options.for_fabs("--days", default=30.0, help="The length of an episode, after the warm-up.")
 @options.warmup
 @options.control
-@click.option("--rival", default="atcs", help="A policy whose service the result must match too.")
-@click.option("--trade-off", is_flag=True, help="Keep the cheapest model, even if it serves worse.")
-@click.option(
+@options.for_fabs(
+    "--rival", default="atcs", help="A policy whose service the result must match too."
+)
+@options.for_fabs(
+    "--trade-off", is_flag=True, help="Keep the cheapest model, even if it serves worse."
+)
+@options.for_jobshops(
     "--generator", multiple=True, help="Job shops: taillard, uniform or dmu; may be repeated."
 )
 @click.option("--model", help=f"If FILE is not a model, the network to imitate it: {NETWORKS}")
@@ -43,4 +48,6 @@ def finetune(**arguments: Any) -> None:
     FILE is a model file, pretrained, or any other policy, which is then imitated first.
     That takes a minute or two, outside the budget.
     """
-    options.call_for_shop("finetune", **arguments)
+    given = options.given(arguments)
+    function = fabdispatch.finetune_jobshop if "jobshop" in given else fabdispatch.finetune
+    options.call(function, progress=True, **given)

@@ -1,18 +1,18 @@
 """Options that several commands share, and the one way that results are printed."""
 
-import inspect
 import json
 import os
+import re
+import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from operator import attrgetter
-from typing import Any
+from functools import partial
+from typing import Any, Protocol
 
 import click
 from click.core import ParameterSource
 
-import fabdispatch
 from fabdispatch.errors import InputError
 
 POLICIES = (
@@ -26,6 +26,26 @@ JOBSHOP_POLICIES = (
 EITHER = f"{POLICIES} For job shops: spt, lpt, lwr, mwr, mor, fifo-mwr, random, cpsat, tabu."
 FABS = "default, minifab, a TOML file or an SMT2020 folder."
 
+_FLAGS = "fabdispatch.flags"  # A key in the context's `meta`, which outlives the subcommand.
+
+
+class Result(Protocol):
+    """What a command prints: this with --json, and otherwise its `str`."""
+
+    def to_json(self) -> Any: ...
+
+
+class _FabOption(click.Option):
+    """An option that `given` refuses beside --jobshop."""
+
+
+class _JobShopOption(click.Option):
+    """An option that `given` refuses without --jobshop."""
+
+
+for_fabs = partial(click.option, cls=_FabOption)
+for_jobshops = partial(click.option, cls=_JobShopOption)
+
 
 def _only_one(context: click.Context, option: click.Parameter, fabs: tuple[str, ...]) -> str:
     if len(fabs) > 1:
@@ -34,12 +54,12 @@ def _only_one(context: click.Context, option: click.Parameter, fabs: tuple[str, 
 
 
 model_out = click.option("--out", required=True, metavar="FILE", help="The model file to write.")
-fab = click.option("--fab", default=["default"], multiple=True, callback=_only_one, help=FABS)
+fab = for_fabs("--fab", default=["default"], multiple=True, callback=_only_one, help=FABS)
 seed = click.option("--seed", default=0, help="Seed of all random draws.")
 local_workers = click.option("--workers", type=int, help="Processes to use.  [default: all cores]")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
-warmup = click.option("--warmup", type=float, help="Days of warm-up.  [default: the model's]")
-control = click.option(
+warmup = for_fabs("--warmup", type=float, help="Days of warm-up.  [default: the model's]")
+control = for_fabs(
     "--control",
     multiple=True,
     metavar="GROUP",
@@ -48,20 +68,20 @@ control = click.option(
 )
 
 
-candidates = click.option(
+candidates = for_jobshops(
     "--candidates",
     help="Job shops: active, non-delay or all.  "
     "[default: non-delay for a rule, a model's own, else active]",
 )
-samples = click.option(
+samples = for_jobshops(
     "--samples", default=1, help="Job shops: try this many schedules, the later ones from the best."
 )
-independent = click.option(
+independent = for_jobshops(
     "--independent", is_flag=True, help="Job shops: draw every sample afresh, as papers do."
 )
-seconds = click.option("--seconds", type=float, help="Job shops: cpsat's limit for each instance.")
-moves = click.option("--moves", type=int, help="Job shops: tabu's budget.  [default: by size]")
-generator = click.option(
+seconds = for_jobshops("--seconds", type=float, help="Job shops: cpsat's limit for each instance.")
+moves = for_jobshops("--moves", type=int, help="Job shops: tabu's budget.  [default: by size]")
+generator = for_jobshops(
     "--generator", default="taillard", help="Job shops: taillard, uniform or dmu."
 )
 
@@ -73,21 +93,50 @@ def workers(command: Any) -> Any:
     return local_workers(cluster(command))
 
 
-def call_for_shop(function: str, as_json: bool, **arguments: Any) -> None:
-    """Call the fab's function or, given --jobshop, its twin. Each has its own defaults."""
+def given(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Only what the user typed, for a command that calls a function for fabs or one for job shops.
+
+    Each function has its own defaults. An option for the other kind of shop is refused.
+    """
     context = click.get_current_context()
-    given = {
+    typed = {
         name: value
         for name, value in arguments.items()
         if context.get_parameter_source(name) is not ParameterSource.DEFAULT
     }
-    function += "_jobshop" if "jobshop" in given else ""
-    taken = {"cluster", *inspect.signature(getattr(fabdispatch, function)).parameters}
     for option in context.command.params:
-        if option.name in given.keys() - taken:
-            fault = "is for fabs, not" if "jobshop" in given else "needs"
-            raise InputError(f"{option.opts[0]} {fault} --jobshop")
-    call(function, as_json, **given)
+        if option.name in typed and "jobshop" in typed and isinstance(option, _FabOption):
+            raise InputError(f"{option.opts[0]} is for fabs, not --jobshop")
+        if option.name in typed and "jobshop" not in typed and isinstance(option, _JobShopOption):
+            raise InputError(f"{option.opts[0]} needs --jobshop")
+    return typed
+
+
+def with_flags(message: str) -> str:
+    """Reword the library's `name=` or `name=value` as the running command's flag."""
+    context = click.get_current_context(silent=True)
+    flags = {} if context is None else context.meta.get(_FLAGS, {})
+
+    def reworded(match: re.Match[str]) -> str:
+        if match["name"] not in flags:
+            return match[0]
+        value = match["value"].strip("\"'")
+        words = [] if value in ("", "True") else [shlex.quote(value)]
+        return " ".join([flags[match["name"]], *words])
+
+    return re.sub(r"`(?P<name>\w+)=(?P<value>[^`\n]*)`", reworded, message)
+
+
+def _flags(command: click.Command) -> dict[str, str]:
+    """How each parameter is typed, under its own name (policies) and its flag's (policy)."""
+    flags = {}
+    for parameter in command.params:
+        if isinstance(parameter, click.Option):
+            flag = parameter.opts[0]
+            flags[str(parameter.name)] = flags[flag.lstrip("-").replace("-", "_")] = flag
+        else:
+            flags[str(parameter.name)] = parameter.human_readable_name.strip("[].")
+    return flags
 
 
 @contextmanager
@@ -103,11 +152,19 @@ def _output_to_stderr() -> Iterator[None]:
         os.close(saved)
 
 
-def call(function: str, as_json: bool, cluster: str | None = None, **arguments: Any) -> None:
-    """Call a public function and print what it returns."""
-    job = attrgetter(function)(fabdispatch)
-    if "progress" in inspect.signature(job).parameters:
-        arguments["progress"] = True
+def call(
+    function: Callable[..., Result],
+    /,
+    as_json: bool = False,
+    cluster: str | None = None,
+    **arguments: Any,
+) -> None:
+    """Call a public function and print what it returns.
+
+    Name it as `fabdispatch.train`, inside the command: it loads only then, so help stays quick.
+    """
+    context = click.get_current_context()
+    context.meta[_FLAGS] = _flags(context.command)
     with _output_to_stderr(), ExitStack() as stack:
         if cluster is not None:
             from fabdispatch._util.cluster import connected
@@ -115,5 +172,7 @@ def call(function: str, as_json: bool, cluster: str | None = None, **arguments: 
             if arguments.get("workers") is not None:
                 raise InputError("give --workers or --cluster, but not both")
             arguments["workers"] = stack.enter_context(connected(cluster))
-        result = job(**arguments)
-    click.echo(json.dumps(result.to_json(), allow_nan=False) if as_json else str(result))
+        result = function(**arguments)
+    click.echo(
+        json.dumps(result.to_json(), allow_nan=False) if as_json else with_flags(str(result))
+    )

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+import fabdispatch
 from fabdispatch.cli import options
 
 
@@ -16,7 +17,7 @@ from fabdispatch.cli import options
 @click.option(
     "--features", help="full or paper; job shops: basic or lookahead.  [default: the policy's]"
 )
-@click.option("--days", default=365.0, help="The longest that an episode may run.")
+@options.for_fabs("--days", default=365.0, help="The longest that an episode may run.")
 @options.warmup
 @options.control
 @options.generator
@@ -28,4 +29,6 @@ from fabdispatch.cli import options
 @options.as_json
 def record(**arguments: Any) -> None:
     """Write a policy's decisions to a log."""
-    options.call_for_shop("record", **arguments)
+    given = options.given(arguments)
+    function = fabdispatch.record_jobshop if "jobshop" in given else fabdispatch.record
+    options.call(function, progress=True, **given)

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+import fabdispatch
 from fabdispatch.cli import options
 
 
@@ -25,7 +26,7 @@ def reproduce() -> None:
 @options.as_json
 def selection(**arguments: Any) -> None:
     """Table 2 and Figure 3 of "Learning to Select"."""
-    options.call("reproduce_selection", **arguments)
+    options.call(fabdispatch.reproduce_selection, progress=True, **arguments)
 
 
 @reproduce.command()
@@ -35,4 +36,4 @@ def selection(**arguments: Any) -> None:
 @options.as_json
 def efficiency(**arguments: Any) -> None:
     """Table 3 of Mirshekarian and Šormaz, on job-shop efficiency."""
-    options.call("reproduce_efficiency", **arguments)
+    options.call(fabdispatch.reproduce_efficiency, progress=True, **arguments)

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+import fabdispatch
 from fabdispatch.cli import options
 
 
@@ -22,4 +23,4 @@ from fabdispatch.cli import options
 @options.as_json
 def solve(**arguments: Any) -> None:
     """Schedule job shops: ta01 to ta80, or files."""
-    options.call("solve_many", **arguments)
+    options.call(fabdispatch.solve_many, progress=True, **arguments)

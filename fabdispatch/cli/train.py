@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+import fabdispatch
 from fabdispatch.cli import options
 
 _KINDS = ("number", "category", "timestamp")
@@ -45,7 +46,7 @@ def _read_as(kind: str) -> Any:
 def train(**arguments: Any) -> None:
     """Learn to imitate the choices in a log: ours, or any CSV, TSV or Parquet file."""
     kinds = {column: kind for kind in _KINDS for column in arguments.pop(kind)}
-    options.call("train", kinds=kinds, **arguments)
+    options.call(fabdispatch.train, progress=True, kinds=kinds, **arguments)
 
 
 @click.command()
@@ -57,4 +58,4 @@ def train(**arguments: Any) -> None:
 @options.as_json
 def predict(**arguments: Any) -> None:
     """Score a log's decisions with a model."""
-    options.call("predict", **arguments)
+    options.call(fabdispatch.predict, progress=True, **arguments)
