@@ -48,7 +48,6 @@ def test_a_step_is_a_real_choice_and_its_reward_is_the_cost_until_the_next():
     # Three lots wait 1 h, two wait 2 h, one waits 3 h and then needs no choice. Four releases.
     assert [reward for _, reward, *_ in steps] == pytest.approx([-3 / 4, -4 / 4, -3 / 4])
     assert [result[2:4] for result in steps] == [(False, False), (False, False), (False, True)]
-    assert not steps[-1][0]["mask"].any()
     assert [lot.completed for lot in env.simulation.floor.completions] == [60, 180, 360, 600]
 
 
@@ -85,6 +84,46 @@ def test_an_episode_with_no_choice_takes_one_step():
     assert (reward, terminated, truncated) == (pytest.approx(-1 / 2), False, True)
 
 
+@pytest.mark.parametrize("options", [{}, {"observation": "ragged"}, {"max_candidates": 2}])
+def test_the_last_observation_is_the_next_choice_and_nothing_beyond_the_horizon_counts(options):
+    env, longer = make(days=2 / 24, **options), make(**options)
+    for each in (env, longer):
+        each.reset(seed=0)
+
+    *_, (observation, reward, _, truncated, info) = play(env, FAB_RULES["spt"])
+
+    # The 2 h lot runs from hour 1 to 3, when the next choice comes. Two lots wait until hour 2.
+    assert data_equivalence(observation, play(longer, FAB_RULES["spt"])[1][0], exact=True)
+    assert column(env, observation, "process_time") == [4, 3]
+    assert (truncated, reward, info["cost"]) == (True, pytest.approx(-2 / 4), pytest.approx(5 / 4))
+    assert [lot.completed for lot in env.simulation.floor.completions] == [60]
+
+
+def test_a_fab_with_no_further_choice_ends_on_one_row_and_its_wip():
+    env = make(days=4 / 24)
+    env.reset(seed=0)
+
+    observation = play(env, FAB_RULES["spt"])[-1][0]
+
+    assert observation["mask"].sum() == 1
+    assert observation["status"][env.schema.places["wip"][1]] == 2  # The 3 h and 4 h lots.
+
+
+def test_a_fab_that_cannot_be_copied_ends_on_its_last_choice():
+    env = make(days=2 / 24)
+    env.reset(seed=0)
+    env.simulation.clock.timeout(1000)
+
+    observation = play(env, FAB_RULES["spt"])[-1][0]
+
+    assert column(env, observation, "process_time") == [4, 3, 2]
+
+
+def test_an_unknown_reset_option_is_refused():
+    with pytest.raises(InputError, match="unknown reset option 'day'"):
+        make().reset(options={"day": 3})
+
+
 def test_a_step_before_the_start_or_after_the_end_raises():
     env = make()
     with pytest.raises(gym.error.ResetNeeded):
@@ -102,11 +141,14 @@ def test_a_masked_action_takes_row_zero_and_is_counted():
     env = make()
     env.reset(seed=0)
 
-    observation, *_, info = env.step(99)
+    with pytest.warns(UserWarning, match="masked action") as warned:
+        observation, *_, info = env.step(99)
+        env.step(99)
 
-    assert column(env, observation, "process_time") == [1, 3, 2]
+    assert len(warned) == 1
+    assert observation["candidates"][:3, env.schema.places["process_time"][1]].tolist() == [1, 3, 2]
     assert info["masked_actions"] == 1
-    assert env.step(1)[4]["masked_actions"] == 1
+    assert env.step(1)[4]["masked_actions"] == 2
     assert env.reset(seed=0)[1]["masked_actions"] == 0
 
 

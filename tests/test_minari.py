@@ -80,7 +80,7 @@ def test_episodes_that_reach_their_horizon_with_paper_columns_and_some_tool_grou
     export_minari(tmp_path / "log.parquet", "a-v0")
 
     dataset = minari.load_dataset("a-v0")
-    assert not dataset[0].observations["mask"][-1].any()
+    assert dataset[0].observations["mask"][-1].any()
     assert_replays(dataset)
 
 

@@ -1,6 +1,8 @@
 """What both environments share: a decision shown as an observation, and a row as an action."""
 
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -35,6 +37,22 @@ def observation_space(schema: Schema, size: int, ragged: bool = False) -> spaces
 def check_render_mode(mode: str | None) -> None:
     if mode not in (None, "rgb_array"):
         raise InputError(unknown("render mode", mode, ["rgb_array"]))
+
+
+def check_reset_options(options: dict[str, Any] | None, known: Sequence[str]) -> dict[str, Any]:
+    for name in options or ():
+        if name not in (*known, "minari_autoseed"):  # Minari's recorder passes its own option on.
+            raise InputError(unknown("reset option", name, known))
+    return options or {}
+
+
+def warn_of_masked_action() -> None:
+    warnings.warn(
+        "a masked action was given, and row 0 was taken instead, so the result is partly the first "
+        "row's and not the policy's; choose within observation['mask'] (in sb3-contrib, "
+        "MaskablePPO and its own evaluate_policy do). info['masked_actions'] counts such actions",
+        stacklevel=4,
+    )
 
 
 def blank_decision(schema: Schema, rows: int) -> Decision:
@@ -83,8 +101,10 @@ class DispatchEnv(gym.Env):
         self._shape = size, len(schema.candidates)
         self._status_width = len(schema.status)
         self._masks = np.repeat(np.array([1, 0], np.int8), size)  # Every mask is a slice of this.
-        self._rows = 0  # Legal rows of the last observation; none once the episode is over.
+        self._rows = 0  # Rows that can be chosen; none once the episode is over.
+        self._final_rows = 1  # Rows of the observation that ended the episode.
         self._masked_actions = 0
+        self._warned = False
         self.observation_space = observation_space(schema, size, self._ragged)
         self.action_space = spaces.Discrete(size)
 
@@ -96,15 +116,22 @@ class DispatchEnv(gym.Env):
         self._require_running()
         if self._strict or row < 0 or (row >= self._shape[0] and not self._ragged):
             raise InputError(f"action {row} is not legal; choose a row from 0 to {self._rows - 1}")
+        if not self._warned:
+            warn_of_masked_action()
+            self._warned = True
         self._masked_actions += 1
         return 0
+
+    def _end_episode(self) -> None:
+        """Refuse further steps. The mask keeps its rows, since a softmax over none is NaN."""
+        self._final_rows, self._rows = self._rows, 0
 
     def _blank(self, rows: int) -> Observation:
         """New arrays each time: an observation already returned must never change."""
         self._rows = rows
         status = np.zeros(self._status_width, np.float32)
         if self._ragged:
-            self.action_space.n = np.int64(max(rows, 1))  # type: ignore[attr-defined]
+            self.action_space.n = np.int64(rows)  # type: ignore[attr-defined]
             return {"status": status, "candidates": np.zeros((rows, self._shape[1]), np.float32)}
         size = self._shape[0]
         mask = self._masks[size - rows : 2 * size - rows].copy()
@@ -127,5 +154,6 @@ class DispatchEnv(gym.Env):
         return observation
 
     def action_masks(self) -> np.ndarray:
-        """Which actions are legal now."""
-        return np.arange(self._rows if self._ragged else self._shape[0]) < self._rows
+        """Which actions are legal: the last observation's mask, as booleans."""
+        rows = self._rows or self._final_rows
+        return np.arange(rows if self._ragged else self._shape[0]) < rows

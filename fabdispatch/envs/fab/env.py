@@ -1,5 +1,6 @@
 """`FabDispatch-v0`: the fab engine behind Gymnasium's interface."""
 
+import copy
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -8,7 +9,13 @@ import numpy as np
 from fabdispatch.datasets.fab.times import DAY, HOUR
 from fabdispatch.datasets.fab_files import FabSource, load_fab
 from fabdispatch.decision import Decision
-from fabdispatch.envs.base import DispatchEnv, Features, Observation, blank_decision
+from fabdispatch.envs.base import (
+    DispatchEnv,
+    Features,
+    Observation,
+    blank_decision,
+    check_reset_options,
+)
 from fabdispatch.envs.fab.columns import WIDTHS
 from fabdispatch.envs.fab.episode import Episode
 from fabdispatch.envs.fab.ranking import ModelRanking
@@ -62,6 +69,7 @@ class FabDispatchEnv(DispatchEnv):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
+        check_reset_options(options, ())
         super().reset(seed=seed)
         if seed is None:  # Far above any seed that people type, the test seeds among them.
             seed = int(self.np_random.integers(2**40, 2**62))
@@ -72,8 +80,8 @@ class FabDispatchEnv(DispatchEnv):
         simulation.take_control(self.episode.control, self._wait)
         self._hidden = 0
         self._asked = simulation.advance(self._until)
-        observation = self._observe(simulation) if self._asked else self._blank(rows=1)
-        return observation, {"cost": 0.0, "hidden": self._hidden, "masked_actions": 0}
+        self._latest = self._observe(simulation) if self._asked else self._no_choice(simulation)
+        return self._latest, {"cost": 0.0, "hidden": self._hidden, "masked_actions": 0}
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         simulation, row = self.simulation, int(action)
@@ -87,7 +95,11 @@ class FabDispatchEnv(DispatchEnv):
             simulation.start(row if self._shown is None else int(self._shown[row]))
         self._hidden = 0
         self._asked = asked = simulation.advance(self._until)
-        observation = self._observe(simulation) if asked else self._blank(rows=0)
+        if asked:
+            self._latest = self._observe(simulation)
+        else:
+            self._latest = self._beyond_horizon()
+            self._end_episode()
         accrued = simulation.floor.weighted_minutes()
         reward = (self._accrued - accrued) * self._scale
         self._accrued = accrued
@@ -99,7 +111,7 @@ class FabDispatchEnv(DispatchEnv):
             "hidden": self._hidden,
             "masked_actions": self._masked_actions,
         }
-        return observation, reward, False, not asked, info
+        return self._latest, reward, False, not asked, info
 
     def _observe(self, simulation: Simulation) -> Observation:
         rows, self._shown = simulation.size, None
@@ -110,22 +122,42 @@ class FabDispatchEnv(DispatchEnv):
             observation = self._blank(rows)
             simulation.fill(observation["status"], observation["candidates"])
             return observation
-        return self._show(self._on_show())
+        return self._show(self._on_show(simulation))
+
+    def _no_choice(self, simulation: Simulation) -> Observation:
+        """One blank row, under the part of the status that needs no asking tool."""
+        observation = self._blank(rows=1)
+        for name, value in {"queue_length": 1, "wip": len(simulation.floor.lots)}.items():
+            if name in self.schema.places:
+                observation["status"][self.schema.places[name][1]] = value
+        return observation
+
+    def _beyond_horizon(self) -> Observation:
+        """The next real choice, for a learner to bootstrap from.
+
+        A copy of the fab runs on to it, so that costs and finished lots stop at the horizon.
+        """
+        try:
+            ahead = copy.deepcopy(self.simulation)
+        except TypeError:  # The user's own SimPy processes cannot be copied.
+            return copy.deepcopy(self._latest)
+        if ahead.advance(self._until + max(self.episode.days, 1) * DAY):
+            return self._observe(ahead)
+        return self._no_choice(self.simulation)
 
     @property
     def decision(self) -> Decision:
         """The starts on show, for a rule, an expert or a model. It has no row for waiting."""
         self._require_running()
-        return self._on_show()
-
-    def _on_show(self) -> Decision:
-        schema = self.episode.layout.schemas[self._feature_set]
         if not self._asked:
-            return blank_decision(schema, rows=1)
-        whole = self.simulation.decision(self._feature_set)
+            return blank_decision(self.episode.layout.schemas[self._feature_set], rows=1)
+        return self._on_show(self.simulation)
+
+    def _on_show(self, simulation: Simulation) -> Decision:
+        whole = simulation.decision(self._feature_set)
         if self._shown is None:
             return whole
-        return Decision(schema, whole.status, whole.candidates[self._shown], whole.draw)
+        return Decision(whole.schema, whole.status, whole.candidates[self._shown], whole.draw)
 
     def render(self) -> Any:
         if self.render_mode is None:

@@ -68,7 +68,9 @@ class JobShopDispatchEnv(DispatchEnv):
         if shop.size:  # Otherwise the episode has no real choice, and takes this one step.
             shop.start(row)
         finished = not shop.size
-        observation = self._blank(rows=0) if finished else self._observe(shop)
+        observation = self._blank(rows=1) if finished else self._observe(shop)
+        if finished:
+            self._end_episode()
         reward = float(self._paid - shop.bound)
         if self._reward:
             before = Progress(self._paid, self._counted, False)

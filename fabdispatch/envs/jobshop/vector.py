@@ -65,7 +65,7 @@ def _step(
 def _observe(shops: Any, books: Any, masks: Any, info: Any) -> None:
     for k in range(len(shops)):
         shop = shops[k]
-        for row in range(0 if books[k, _OVER] else max(shop.size, 1)):
+        for row in range(max(shop.size, 1)):
             masks[k, row] = 1
         info[0, k], info[1, k], info[2, k] = shop.bound, shop.done, books[k, _MASKED]
 
