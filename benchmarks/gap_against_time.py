@@ -14,7 +14,7 @@ import torch
 from tabulate import tabulate
 
 import fabdispatch
-from fabdispatch.agents.policy_sources import pretrained
+from fabdispatch.agents.pretrained import pretrained
 from fabdispatch.evaluation.page import render_plot
 from fabdispatch.rules import JOBSHOP_RULES
 

@@ -13,8 +13,8 @@ from .agents.imitation.prediction import predict as predict
 from .agents.imitation.training import train as train
 from .agents.jobshop_recording import record_jobshop as record_jobshop
 from .agents.model.model import load_model as load_model
-from .agents.policies import load_policy as load_policy
 from .agents.recording import record as record
+from .agents.registry import load_policy as load_policy
 from .agents.sb3 import DispatchPolicy as DispatchPolicy
 from .agents.tabu import tabu as tabu
 from .datasets.fab.model import Fab as Fab
@@ -31,6 +31,7 @@ from .datasets.logs.parquet import read_log as read_log
 from .datasets.logs.user import load_log as load_log
 from .decision import Decision as Decision
 from .decision import choose as choose
+from .decision import made_for as made_for
 from .envs.fab.sim.engine import Simulation as Simulation
 from .envs.jobshop.gantt import write_gantt as write_gantt
 from .envs.jobshop.sb3 import JobShopVecEnv as JobShopVecEnv

@@ -1,15 +1,20 @@
 """A decision is a status vector plus a table of candidates, and a policy scores the rows."""
 
+import copy
+import sys
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, Literal, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fabdispatch.errors import InputError, unknown
+
+Kind = Literal["fab", "jobshop"]
+KINDS: dict[Kind, str] = {"fab": "fabs", "jobshop": "job shops"}  # As messages call them.
 
 
 @dataclass(frozen=True)
@@ -33,11 +38,19 @@ class Column:
 
 @dataclass(frozen=True)
 class Schema:
-    """The columns of a decision. Names are unique across both parts."""
+    """The columns of a decision, and where it comes from. Logs and models store it.
+
+    Args:
+        status: The columns with one value for the whole decision.
+        candidates: The columns with a value for each row. Names are unique across both parts.
+        kind: The environment whose columns these are: "fab" or "jobshop". It is None for a user's
+            table or feature function.
+        candidate_set: Which operations a job shop offered: "active", "non-delay" or "all".
+    """
 
     status: tuple[Column, ...]
     candidates: tuple[Column, ...]
-    # Of a job-shop environment, so that a model trained in it can record it.
+    kind: Kind | None = None
     candidate_set: str | None = field(default=None, compare=False, repr=False)
 
     @cached_property
@@ -53,16 +66,37 @@ class Schema:
         is_status, index = self.places[name]
         return (self.status if is_status else self.candidates)[index]
 
+    def require_kind(self, kind: Kind | None, owner: str) -> None:
+        """Refuse to use `owner`, which has this schema, in another kind of environment."""
+        if self.kind and kind and self.kind != kind:
+            fix = "give `jobshop=`" if self.kind == "jobshop" else "give `fab=`"
+            raise InputError(f"{owner} is for {KINDS[self.kind]}, not {KINDS[kind]}; {fix}")
+
     def to_json(self) -> dict[str, Any]:
-        return {part: asdict(self)[part] for part in ("status", "candidates")}
+        return asdict(self)
 
     @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> Self:
+    def from_json(cls, data: Mapping[str, Any], source: Mapping[str, Any] | None = None) -> Self:
+        """Read what `to_json` gave.
+
+        Args:
+            data: The stored schema.
+            source: What the file says of the recording behind it. Up to 0.3.0, the kind and the
+                candidate set were stored only there.
+        """
+
         def column(entry: Mapping[str, Any]) -> Column:
             names = entry["categories"]
             return Column(entry["name"], entry["unit"], None if names is None else tuple(names))
 
-        return cls(tuple(map(column, data["status"])), tuple(map(column, data["candidates"])))
+        if "kind" in data:
+            kind, candidate_set = data["kind"], data["candidate_set"]
+        else:
+            source = source or {}
+            kind = next((kind for kind in KINDS if kind in source), None)
+            candidate_set = source.get("candidates")
+        status, candidates = (tuple(map(column, data[part])) for part in ("status", "candidates"))
+        return cls(status, candidates, kind, candidate_set)
 
 
 class MissingColumnError(InputError, AttributeError):
@@ -97,27 +131,42 @@ class Decision:
 
     Columns are attributes: a status column is a number, and a candidate column is an array
     with one entry a row. `decision["a name"]` does the same for any name.
+
+    Args:
+        schema: The columns.
+        status: A value for each status column.
+        candidates: A row for each candidate, with a value for each candidate column.
+        draw: The decision's random number; by default, one that follows from its values.
     """
 
-    __slots__ = ("_draw", "candidates", "schema", "status")
+    __slots__ = ("_draw", "_status", "_table", "schema")
 
     def __init__(
         self, schema: Schema, status: ArrayLike, candidates: ArrayLike, draw: float | None = None
     ) -> None:
         self.schema = schema
         # Rules compute in float64 on every path, so that near ties fall the same way.
-        self.status = np.array(status, dtype=np.float64)
-        self.candidates = np.array(candidates, dtype=np.float64, order="C")
+        self._status = np.array(status, dtype=np.float64)
+        self._table = np.array(candidates, dtype=np.float64, order="C")
         width = len(schema.candidates)
-        if self.status.shape != (len(schema.status),) or self.candidates.shape[1:] != (width,):
+        if self._status.shape != (len(schema.status),) or self._table.shape[1:] != (width,):
             raise InputError(
                 f"the schema has {len(schema.status)} status and {width} candidate columns, but "
-                f"the values have shapes {self.status.shape} and {self.candidates.shape}"
+                f"the values have shapes {self._status.shape} and {self._table.shape}"
             )
         # A policy that edited a column in place would change what is logged.
-        self.status.setflags(write=False)
-        self.candidates.setflags(write=False)
+        self._table.setflags(write=False)
         self._draw = draw
+
+    @property
+    def status(self) -> np.ndarray:
+        """A new float32 array of the status columns, as in an observation."""
+        return self._status.astype(np.float32)
+
+    @property
+    def candidates(self) -> np.ndarray:
+        """A new float32 table with a row for each candidate, as in an observation."""
+        return self._table.astype(np.float32)
 
     @classmethod
     def from_observation(cls, schema: Schema, observation: Mapping[str, Any]) -> Self:
@@ -128,21 +177,21 @@ class Decision:
 
     @property
     def size(self) -> int:
-        return len(self.candidates)
+        return len(self._table)
 
     @property
     def position(self) -> np.ndarray:
-        return np.arange(len(self.candidates))
+        return np.arange(len(self._table))
 
     @property
     def draw(self) -> float:
         """A repeatable uniform number in [0, 1), so that random policies need no state."""
         if self._draw is None:
-            return zlib.crc32(self.status.tobytes() + self.candidates.tobytes()) / 2**32
+            return zlib.crc32(self._status.tobytes() + self._table.tobytes()) / 2**32
         return self._draw
 
     def __len__(self) -> int:
-        return len(self.candidates)
+        return len(self._table)
 
     def __getitem__(self, name: str) -> Any:
         try:
@@ -150,7 +199,7 @@ class Decision:
         except KeyError:
             raise MissingColumnError(unknown("column", name, self.schema.places)) from None
         column = (self.schema.status if is_status else self.schema.candidates)[index]
-        values = self.status[index] if is_status else self.candidates[:, index]
+        values = self._status[index] if is_status else self._table[:, index]
         if column.categories is None:
             return values
         codes: Any = _Code(values) if is_status else values.view(_Codes)
@@ -165,6 +214,11 @@ class Decision:
 
     def __repr__(self) -> str:
         return f"<Decision among {self.size} candidates: {', '.join(self.schema.places)}>"
+
+    def _in_float32(self) -> Self:
+        twin = copy.copy(self)
+        twin._status, twin._table, twin._draw = self.status, self.candidates, self.draw
+        return twin
 
     def matches(self, column: str, *categories: str) -> Any:
         """Whether a category column holds any of the named categories."""
@@ -181,14 +235,95 @@ class Decisions(NamedTuple):
 
 
 class Policy(Protocol):
-    """Anything that scores a decision's rows: a rule, an expert, a network."""
+    """Anything that scores a decision's rows: a rule, an expert, a network, a torch module.
+
+    It may declare what it was made for, in attributes that `made_for` sets. One that is built
+    from other policies lists them as `components`, and so needs what they need. A trained model
+    has the `schema` of the columns that it reads.
+    """
 
     def __call__(self, decision: Decision, /) -> ArrayLike: ...
 
 
+_P = TypeVar("_P", bound=Policy)
+
+
+def made_for(*, candidates: str | None = None, features: str | None = None) -> Callable[[_P], _P]:
+    """A decorator by which a policy says what it must be shown.
+
+    Args:
+        candidates: The job-shop candidate set: "active", "non-delay" or "all".
+        features: The feature set whose columns it reads, such as "lookahead".
+
+    Returns:
+        A function that sets these as attributes of the policy, and returns it.
+    """
+
+    def declare(policy: _P) -> _P:
+        declared = {"candidates": candidates, "features": features}
+        vars(policy).update({name: value for name, value in declared.items() if value})
+        return policy
+
+    return declare
+
+
+def _declared(policy: object, name: str, of_type: type) -> list[Any]:
+    """What a policy and its components declare under this name, the policy's own first."""
+    value = getattr(policy, name, None)  # A torch module may have a layer of that name.
+    found = [value] if isinstance(value, of_type) else []
+    components = getattr(policy, "components", ())
+    if isinstance(components, list | tuple):
+        found += [value for part in components for value in _declared(part, name, of_type)]
+    return found
+
+
+def candidate_set_of(policy: object) -> str | None:
+    """The job-shop candidate set that a policy was made for, if it says."""
+    return next(iter(_declared(policy, "candidates", str)), None)
+
+
+def feature_set_of(policy: object, schemas: Mapping[str, Schema], usual: str) -> str:
+    """The feature set that a policy must be shown.
+
+    Args:
+        policy: Any policy.
+        schemas: An environment's feature sets, each with all the columns of those before it.
+        usual: The set that the policy gets unless it needs a larger one.
+
+    Returns:
+        The name of the first set, from `usual` on, that has all that the policy declares.
+    """
+    names, needed = list(schemas), [usual, *_declared(policy, "features", str)]
+    for name in needed:
+        if name not in schemas:
+            raise InputError(f"{name_of(policy)}: {unknown('feature set', name, names)}")
+    for own in _declared(policy, "schema", Schema):
+        fitting = [name for name in names if own.places.keys() <= schemas[name].places.keys()]
+        needed += fitting[:1]  # If none fits, the model itself will say which columns it lacks.
+    return max(needed, key=names.index)
+
+
+def _call(policy: Policy, decision: Decision) -> Any:
+    """A policy's answer, where torch's own types are met half way."""
+    torch = sys.modules.get("torch")  # Unless it is loaded, no policy can be using it.
+    if torch is None:
+        return policy(decision)
+    if isinstance(policy, torch.nn.Module):
+        # Torch's own layers read a tensor, where a user's may read a decision.
+        stock = all(type(layer).__module__.startswith("torch.nn.") for layer in policy.modules())
+        with torch.no_grad():
+            scores = policy(torch.tensor(decision.candidates) if stock else decision._in_float32())
+    else:
+        scores = policy(decision)
+    if not isinstance(scores, torch.Tensor):
+        return scores
+    # A layer with one output gives a column.
+    return (scores.squeeze(1) if scores.ndim == 2 else scores).detach().cpu().double().numpy()
+
+
 def scores_of(policy: Policy, decision: Decision) -> np.ndarray:
     """A policy's scores, checked to be one number for each row."""
-    returned = policy(decision)
+    returned = _call(policy, decision)
     scores = np.asarray(returned, dtype=np.float64)
     if scores.shape != (decision.size,):
         given = f"shape {scores.shape}" if scores.ndim else f"the single value {returned}"
@@ -207,5 +342,5 @@ def choose(policy: Policy, decision: Decision) -> int:
     return int(scores_of(policy, decision).argmax())
 
 
-def name_of(policy: Policy) -> str:
+def name_of(policy: object) -> str:
     return getattr(policy, "name", None) or getattr(policy, "__name__", type(policy).__name__)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import fabdispatch
-from fabdispatch.agents.policy_sources import pretrained
+from fabdispatch.agents.pretrained import pretrained
 from fabdispatch.datasets.jobshop.instance import Instance
 
 

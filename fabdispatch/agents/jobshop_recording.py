@@ -11,7 +11,7 @@ from fabdispatch._util.files import PathLike, prepare_output
 from fabdispatch._util.parallel import Workers, in_order
 from fabdispatch.agents.experts.expert import Expert, Verdict
 from fabdispatch.agents.logbook import Recording, to_log, write_log
-from fabdispatch.agents.policy_sources import PolicySource, label_of
+from fabdispatch.agents.registry import PolicySource, label_of
 from fabdispatch.agents.solvers import Solver
 from fabdispatch.datasets.jobshop.generators import generate, parse_size
 from fabdispatch.datasets.logs.log import Log
@@ -109,7 +109,11 @@ def record_instances(
     except BaseException as caught:
         error = caught
     return (
-        to_log(SCHEMAS[features], made, expert.override_names if expert else ("",)),
+        to_log(
+            replace(SCHEMAS[features], candidate_set=solver.candidates),
+            made,
+            expert.override_names if expert else ("",),
+        ),
         unproven,
         error,
     )

@@ -10,8 +10,7 @@ from fabdispatch._util.files import PathLike, prepare_output
 from fabdispatch._util.parallel import Workers, in_order
 from fabdispatch.agents.experts.expert import Expert
 from fabdispatch.agents.logbook import Recording, to_log, write_log
-from fabdispatch.agents.policies import load_policy
-from fabdispatch.agents.policy_sources import PolicySource, label_of
+from fabdispatch.agents.registry import PolicySource, label_of, load_policy
 from fabdispatch.datasets.fab.times import DAY, HOUR
 from fabdispatch.datasets.fab_files import FabSource, load_fab
 from fabdispatch.datasets.logs.log import Log
@@ -51,7 +50,7 @@ def record(
     prepare_output(out, fab, policy)
     episode = Episode.of(Layout(load_fab(fab)), days, warmup, control=control)
     expert = Expert.of(load_policy(policy, episode.layout.fab))
-    features = features or expert.features
+    features = features or expert.features or "full"
     if features not in episode.layout.schemas:
         raise InputError(unknown("feature set", features, episode.layout.schemas))
     source = {"fab": episode.layout.fab.name, "policy": label_of(policy), "seed": seed}

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from fabdispatch._util.files import PathLike
 from fabdispatch.agents.model.model import Model, load_model
 from fabdispatch.agents.model.networks import Kernel, Ragged
-from fabdispatch.agents.policy_sources import PRETRAINED, pretrained
+from fabdispatch.agents.pretrained import PRETRAINED, pretrained
 from fabdispatch.datasets.logs.log import offsets_of
 from fabdispatch.decision import Schema
 from fabdispatch.errors import InputError
@@ -69,7 +69,7 @@ class DispatchPolicy(MaskableMultiInputActorCriticPolicy):
         if "queue_length" not in schema.places:
             raise InputError("a model reads the built-in columns, not those of a feature function")
         if model == PRETRAINED:
-            model = pretrained("fab" if "tool" in schema.places else "jobshop")
+            model = pretrained(schema.kind or "fab")
         self.model = load_model(model).copy()
         self._binding, self._length = self.model.bind(schema), schema.places["queue_length"][1]
         if schema.candidate_set:

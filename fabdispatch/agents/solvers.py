@@ -4,17 +4,15 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
-from fabdispatch.agents.policy_sources import PRETRAINED, PolicySource, load_own_policy, pretrained
+from fabdispatch.agents.registry import PolicySource, load_jobshop_policy
 from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.schedule import Schedule
+from fabdispatch.decision import candidate_set_of
 from fabdispatch.envs.jobshop.dispatch import in_lockstep, one_by_one, sample_key, usual_candidates
 from fabdispatch.envs.jobshop.sampling import MAX_SAMPLES, best_of
 from fabdispatch.envs.jobshop.shops import check_candidates
 from fabdispatch.errors import require_within
 from fabdispatch.evaluation.seeds import MAX_SEED
-from fabdispatch.rules import JOBSHOP_RULES
-
-SEARCHES = ("cpsat", "tabu")
 
 
 @dataclass(frozen=True)
@@ -42,13 +40,8 @@ class Solver:
     ) -> Self:
         require_within("samples", samples, 1, MAX_SAMPLES)
         require_within("seed", seed, 0, MAX_SEED)
-        policy: Any = source
-        if not callable(source):
-            name = source.lower().replace("_", "-") if isinstance(source, str) else ""
-            named: dict[str, Any] = {**JOBSHOP_RULES, **{search: search for search in SEARCHES}}
-            source = pretrained("jobshop") if name == PRETRAINED else source
-            policy = named.get(name) or load_own_policy(source, [*named, PRETRAINED])
-        candidates = candidates or getattr(policy, "candidates", None) or usual_candidates(policy)
+        policy: Any = load_jobshop_policy(source)
+        candidates = candidates or candidate_set_of(policy) or usual_candidates(policy)
         options = int(samples), seconds, moves, int(seed), independent
         return cls(policy, check_candidates(candidates), *options)
 

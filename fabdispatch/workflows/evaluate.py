@@ -4,8 +4,7 @@ from collections.abc import Iterable
 
 from fabdispatch._util.files import PathLike, prepare_output
 from fabdispatch._util.parallel import Workers
-from fabdispatch.agents.policies import load_policies
-from fabdispatch.agents.policy_sources import PolicySources, labelled
+from fabdispatch.agents.registry import PolicySources, labelled, load_policies
 from fabdispatch.datasets.fab_files import FabSource, load_fab
 from fabdispatch.envs.fab.episode import Episode
 from fabdispatch.envs.fab.sim.layout import Layout

@@ -9,7 +9,7 @@ from tabulate import tabulate
 
 from fabdispatch._util.files import PathLike, prepare_output
 from fabdispatch._util.parallel import Workers
-from fabdispatch.agents.policy_sources import PolicySource, PolicySources, labelled
+from fabdispatch.agents.registry import PolicySource, PolicySources, labelled
 from fabdispatch.agents.solvers import Solver
 from fabdispatch.datasets.jobshop.generators import generate, parse_size
 from fabdispatch.datasets.jobshop.instance import Instance

@@ -56,14 +56,14 @@ class Expert:
     """The first override that applies decides, and otherwise `base` does.
 
     With chance `slip` the expert takes a row at random instead. `features` names the set of
-    fab columns that `record` logs for it unless told otherwise.
+    columns that it reads, which `record` logs unless told otherwise.
     """
 
     base: Policy
     overrides: Sequence[Override] = ()
     slip: float = 0.0
     name: str = "expert"
-    features: str = "full"
+    features: str | None = None
 
     def __post_init__(self) -> None:
         _require_function("an expert's base", self.base)
@@ -75,6 +75,10 @@ class Expert:
     def of(cls, policy: Policy) -> "Expert":
         """The policy as an expert: itself if it is one, else one that never overrides it."""
         return policy if isinstance(policy, Expert) else cls(policy)
+
+    @property
+    def components(self) -> list[object]:
+        return [self.base, *(part for own in self.overrides for part in (own.when, own.rule))]
 
     @property
     def override_names(self) -> tuple[str, ...]:

@@ -21,9 +21,8 @@ from fabdispatch.agents.imitation.training import train
 from fabdispatch.agents.jobshop_recording import record_jobshop
 from fabdispatch.agents.model.model import Model
 from fabdispatch.agents.model.networks import NETWORKS
-from fabdispatch.agents.policies import load_policy
-from fabdispatch.agents.policy_sources import PolicySource, label_of
 from fabdispatch.agents.recording import record
+from fabdispatch.agents.registry import PolicySource, label_of, load_policy
 from fabdispatch.agents.solvers import Solver
 from fabdispatch.datasets.fab_files import FabSource, load_fab
 from fabdispatch.datasets.jobshop.generators import generate, parse_size

@@ -15,9 +15,8 @@ from fabdispatch._util.parallel import Workers
 from fabdispatch.agents.experts.expert import Expert
 from fabdispatch.agents.imitation.training import Training, train
 from fabdispatch.agents.model.networks import NETWORKS
-from fabdispatch.agents.policies import load_policy
-from fabdispatch.agents.policy_sources import PolicySource, label_of
 from fabdispatch.agents.recording import record_episodes
+from fabdispatch.agents.registry import PolicySource, label_of, load_policy
 from fabdispatch.datasets.fab_files import FabSource, load_fab
 from fabdispatch.datasets.logs.log import Log, offsets_of
 from fabdispatch.envs.fab.episode import Episode
@@ -59,7 +58,7 @@ def dagger(
     for number in range(rounds):
         wanted, begun = (decisions + number) // rounds, sum(map(len, by_round))
         logs = record_episodes(
-            episode, teacher, teacher.features, wanted, seed, workers, driver, begun
+            episode, teacher, teacher.features or "full", wanted, seed, workers, driver, begun
         )
         by_round.append(list(logs))
         # The end of a log is held out, so rounds take turns: each then gives its last episodes.

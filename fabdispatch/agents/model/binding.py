@@ -30,9 +30,10 @@ def seen_schema(log: Log, decisions: np.ndarray) -> Schema:
         kept = (column.categories[code] for code in common if counts[code] >= _MIN_DECISIONS)
         return replace(column, categories=tuple(kept))
 
-    return Schema(
-        tuple(map(seen, log.schema.status, log.status.T)),
-        tuple(map(seen, log.schema.candidates, log.candidates.T)),
+    return replace(
+        log.schema,
+        status=tuple(map(seen, log.schema.status, log.status.T)),
+        candidates=tuple(map(seen, log.schema.candidates, log.candidates.T)),
     )
 
 
@@ -123,9 +124,11 @@ class Binding:
 def _check(model: Schema, source: Schema) -> None:
     columns = model.status + model.candidates
     missing = [column.name for column in columns if column.name not in source.places]
-    if "progress" in source.places and {"tool", "horizon"} & set(missing):
-        fix = "it is for a fab" if "tool" in missing else 'it needs features="lookahead"'
-        raise InputError(f"these job-shop decisions lack columns that the model reads; {fix}")
+    model.require_kind(source.kind, "this model")
+    if missing and model.kind == source.kind == "jobshop":
+        raise InputError(
+            'these decisions lack columns that the model reads; give features="lookahead"'
+        )
     if missing:
         raise InputError(
             f"the model needs columns that these decisions lack: {', '.join(missing)}. "

@@ -1,7 +1,7 @@
 """A trained network with its schema: a policy that is saved, and loaded without running code."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from fabdispatch.agents.model.features import Plan, candidate_features, encode, 
 from fabdispatch.agents.model.inference import SingleScorer
 from fabdispatch.agents.model.networks import NETWORKS, Adjusted, Network, Ragged, Single
 from fabdispatch.agents.model.scaling import check_plan, status_numbers
-from fabdispatch.agents.policy_sources import PRETRAINED, pretrained
+from fabdispatch.agents.pretrained import PRETRAINED, pretrained
 from fabdispatch.datasets.logs.log import Log
 from fabdispatch.datasets.versioning import damaged, read_arrays, write_arrays
 from fabdispatch.decision import Decision, Schema
@@ -47,11 +47,11 @@ class Model:
     @property
     def candidates(self) -> str | None:
         """The job-shop candidate set that it was trained on, if any."""
-        return self.about.get("log", {}).get("candidates")
+        return self.schema.candidate_set
 
     @candidates.setter
     def candidates(self, name: str) -> None:
-        self.about["log"] = self.about.get("log", {}) | {"candidates": name}
+        self.schema = replace(self.schema, candidate_set=name)
 
     def copy(self) -> "Model":
         return assemble(*self.parts())
@@ -65,8 +65,6 @@ class Model:
 
     def bind(self, source: Schema) -> Binding:
         if self._binding is None or self._binding.source is not source:
-            if self.candidates and "tool" in source.places:
-                raise InputError("this model was trained on job shops, not on a fab; add --jobshop")
             self._binding = Binding(self.schema, source)
         return self._binding
 
@@ -172,7 +170,7 @@ def load_model(path: Model | PathLike) -> Model:
 
 
 def assemble(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
-    kind, schema = header["network"], Schema.from_json(header["schema"])
+    kind, schema = header["network"], Schema.from_json(header["schema"], header["about"].get("log"))
     tensors = {name: torch.tensor(array) for name, array in arrays.items()}
     planned = {name: tensors.pop(f"plan.{name}").numpy() for name in _ARRAYS}
     plan = Plan(**planned, status=status_numbers(schema), relative=NETWORKS[kind].relative)

@@ -101,9 +101,10 @@ class Log:
             raise InputError("every candidate column is ignored, so nothing tells the rows apart")
         return replace(
             self,
-            schema=Schema(
-                tuple(self.schema.status[index] for index in status),
-                tuple(self.schema.candidates[index] for index in candidates),
+            schema=replace(
+                self.schema,
+                status=tuple(self.schema.status[index] for index in status),
+                candidates=tuple(self.schema.candidates[index] for index in candidates),
             ),
             status=self.status.take(status, axis=1),
             candidates=self.candidates.take(candidates, axis=1),

@@ -123,7 +123,7 @@ def _read(path: Path, files: list[pq.ParquetFile]) -> Log:
     if len(stamps) > 1:
         raise InputError(f"{path}: the files here belong to different logs; name one of them")
     header = read_stamp(stamps.pop(), "log", FORMAT, path)
-    schema = Schema.from_json(header["schema"])
+    schema = Schema.from_json(header["schema"], header["source"])
     rows = sum(file.metadata.num_rows for file in files)
     if not 0 < rows <= MAX_ROWS:
         raise InputError(f"{path}: holds {rows:,} rows; a log needs 1 to {MAX_ROWS:,}")

@@ -61,4 +61,4 @@ def schema_of(features: str, categories: Mapping[str, Sequence[str]]) -> Schema:
         )[:width]
 
     status, candidates = map(columns, (STATUS, CANDIDATES), WIDTHS[features])
-    return Schema(status, candidates)
+    return Schema(status, candidates, "fab")

@@ -30,6 +30,7 @@ SCHEMA = Schema(
         Column("machine_slack", "share"),
         *(Column(f"next_{k}_{name}", unit) for k in (1, 2, 3) for name, unit in _AHEAD),
     ),
+    kind="jobshop",
 )
 _OWN = 10  # Columns about the candidate itself, which are all that rules read.
 _Row: Any = namedtuple(  # type: ignore[misc]

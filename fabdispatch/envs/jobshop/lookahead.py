@@ -25,6 +25,7 @@ _CANDIDATES = (
 LOOKAHEAD = Schema(
     (*SCHEMA.status, *(Column(name, "squashed") for name in _STATUS)),
     (*SCHEMA.candidates, *(Column(name, "squashed") for name in _CANDIDATES)),
+    kind="jobshop",
 )
 _FIRST_STATUS, _FIRST = len(SCHEMA.status), len(SCHEMA.candidates)
 

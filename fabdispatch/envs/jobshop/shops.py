@@ -8,7 +8,7 @@ from fabdispatch._util.hashing import lottery
 from fabdispatch._util.jit import compiled, direct, in_place
 from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.schedule import Schedule
-from fabdispatch.decision import Decision, Decisions, Schema
+from fabdispatch.decision import Decision, Decisions, feature_set_of
 from fabdispatch.envs.jobshop import engine
 from fabdispatch.envs.jobshop.columns import SCHEMA, write
 from fabdispatch.envs.jobshop.lookahead import LOOKAHEAD, blank_outlook, write_lookahead
@@ -33,9 +33,7 @@ def check_features(name: str) -> str:
 
 def features_for(policy: Any) -> str:
     """The smaller set of columns, unless the policy's `schema` or `features` asks for more."""
-    needs: Schema = getattr(policy, "schema", SCHEMA)
-    more = (LOOKAHEAD.places.keys() - SCHEMA.places.keys()) & needs.places.keys()
-    return "lookahead" if more or getattr(policy, "features", "") == "lookahead" else "basic"
+    return feature_set_of(policy, SCHEMAS, "basic")
 
 
 @in_place
