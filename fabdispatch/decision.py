@@ -3,10 +3,10 @@
 import copy
 import sys
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, Protocol, Self, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol, Self, TypeVar, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -243,6 +243,14 @@ class Policy(Protocol):
     """
 
     def __call__(self, decision: Decision, /) -> ArrayLike: ...
+
+
+@runtime_checkable
+class Checked(Protocol):
+    """A policy that can tell whether decisions are like those that it was made for."""
+
+    def check(self, decisions: Sequence[Decision]) -> list[str]:
+        """Cautions, as sentences. Raises `InputError` where its choices would be meaningless."""
 
 
 _P = TypeVar("_P", bound=Policy)
