@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import cloudpickle
 
 from fabdispatch import __version__
+from fabdispatch._util.own_modules import own_modules, pickled_by_value
 from fabdispatch.errors import InputError, require_extra
 
 _SECONDS_TO_CONNECT = 5
@@ -34,29 +34,6 @@ def connected(address: str) -> Iterator[Any]:
         yield client
 
 
-def _own_modules() -> list[Any]:
-    """The user's modules, beside their script or in this folder, which workers cannot import."""
-    folders = {Path.cwd().resolve(), Path(sys.path[0]).resolve()}
-    found = []
-    for name, module in list(sys.modules.items()):
-        if "." not in name and name not in ("fabdispatch", "__main__", "__mp_main__"):
-            file = Path(vars(module).get("__file__") or "/")
-            if (file.parent.parent if file.name == "__init__.py" else file.parent) in folders:
-                found.append(module)
-    return found
-
-
-def _packed(call: Callable[[], Any], modules: list[Any]) -> bytes:
-    """Dask would take tuples and functions among the arguments for tasks of its own."""
-    for module in modules:
-        cloudpickle.register_pickle_by_value(module)
-    try:
-        return cloudpickle.dumps(call)
-    finally:
-        for module in modules:
-            cloudpickle.unregister_pickle_by_value(module)
-
-
 def _carry_out(version: str, packed: bytes) -> bytes:
     if version != __version__:
         raise InputError(f"a worker has fabdispatch {__version__}; install {version} there too")
@@ -70,12 +47,13 @@ def on_cluster(
     import distributed
     from distributed.comm import CommClosedError
 
-    to_do, out, modules = iter(tasks), deque[Any](), _own_modules()
+    to_do, out, modules = iter(tasks), deque[Any](), own_modules()
     try:
         while True:
             room = 4 * max(sum(client.nthreads().values()), 1) - len(out)
             for task in islice(to_do, max(room, 0)):
-                packed = _packed(partial(function, *task), modules)
+                # Unpickled, Dask would take tuples among the arguments for tasks of its own.
+                packed = pickled_by_value(partial(function, *task), modules)
                 out.append(client.submit(_carry_out, __version__, packed, pure=False))
             if not out:
                 return

@@ -1,9 +1,11 @@
 """Compile a function with Numba, keeping the machine code between runs where that is possible."""
 
 import inspect
+import pickle
 import sys
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from types import FunctionType
@@ -14,13 +16,13 @@ import numpy as np
 
 
 def _imports_checksum(namespace: dict[str, Any]) -> int:
-    """A checksum of the package's source files that a module has imported from."""
+    """A checksum of a module's source file, and of those that it imports from in the package."""
     names = {
         value.__name__ if inspect.ismodule(value) else str(getattr(value, "__module__", ""))
         for value in namespace.values()
     }
     ours = sorted(
-        name for name in names - {namespace["__name__"]} if name.startswith("fabdispatch.")
+        name for name in names | {namespace["__name__"]} if name.startswith("fabdispatch.")
     )
     return zlib.crc32(b"".join(Path(inspect.getfile(sys.modules[n])).read_bytes() for n in ours))
 
@@ -34,12 +36,17 @@ def _cached(decorator: Any, function: Callable[..., Any], **options: Any) -> Any
     function.__qualname__ += f"_{_imports_checksum(function.__globals__):x}"
     try:
         return decorator(cache=True, error_model="numpy", **options)(function)
-    except RuntimeError:  # Neither the install nor the user's cache folder is writable.
+    except (RuntimeError, OSError):  # No cache folder is writable, or the disk is full.
         return decorator(error_model="numpy", **options)(function)
 
 
 def compiled(function: Callable[..., Any], **options: Any) -> Any:
-    return _cached(numba.njit, function, **options)
+    dispatcher = _cached(numba.njit, function, **options)
+    if not numba.config.DISABLE_JIT:
+        # Numba reads and writes its cache at the first call. Let a failure there cost only time.
+        quietly = partial(suppress, OSError, EOFError, pickle.UnpicklingError)
+        dispatcher._cache._guard_against_spurious_io_errors = quietly
+    return dispatcher
 
 
 def compiled_callback(function: Callable[..., Any], signature: Any) -> Any:

@@ -1,5 +1,6 @@
 """The `fabdispatch` command: argument parsing and printing only."""
 
+import logging
 import signal
 import sys
 import warnings
@@ -77,4 +78,5 @@ def main() -> None:
     sys.path.append(str(Path.cwd()))  # So that --policy finds the user's own module.
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Stop as tidily as for Ctrl-C.
     warnings.formatwarning = lambda message, *_, **__: options.with_flags(f"Warning: {message}\n")
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)  # It does without its cache quietly.
     commands(prog_name="fabdispatch")
