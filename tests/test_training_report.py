@@ -1,9 +1,10 @@
+import html
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from bs4 import BeautifulSoup
 
 import fabdispatch
 from fabdispatch.agents.explain.clauses import Clause, quantities_of
@@ -176,12 +177,13 @@ def test_the_page_is_self_contained_and_keeps_users_text_as_text(training, tmp_p
 
     write_training_report(replace(training, log=log), tmp_path / "page.html")
 
-    page = BeautifulSoup((tmp_path / "page.html").read_text("utf-8"), "html.parser")
-    assert not page.find_all(["script", "link"])
-    assert [image["src"][:5] for image in page.find_all("img")] == ["data:"] * 2
-    assert len(page.find_all("h2")) == 6
-    assert page.text.count(name) == 5
-    assert "370 K" in page.text
+    page = (tmp_path / "page.html").read_text("utf-8")
+    text = html.unescape(re.sub(r"<[^>]*>", "", page))
+    assert not re.search("<(script|link)", page)
+    assert re.findall(r'<img[^>]* src="(.{5})', page) == ["data:"] * 2
+    assert page.count("<h2") == 6
+    assert text.count(name) == 5
+    assert "370 K" in text
 
 
 @pytest.mark.parametrize("kept", [["heat"], ["colour"], ["load", "wait", "colour"]])

@@ -1,32 +1,150 @@
-"""Reading users' text files, and writing files without ever leaving half of one."""
+"""Opening users' files, packed or not, and writing files without ever leaving half of one."""
 
+import gzip
 import re
 import secrets
+import zipfile
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-
-from bs4.dammit import UnicodeDammit
+from tempfile import TemporaryDirectory
+from typing import IO
 
 from fabdispatch.errors import InputError
 
 PathLike = str | Path
+File = Path | zipfile.Path  # A file or folder, on disk or in a zipped folder.
 
+# Tables shrink 3 to 30 times. Only small ones, of mostly empty rows, shrink much more.
+MAX_PACKING_RATIO = 200
+ANY_RATIO_MEGABYTES = 100
+ZIP_START, GZIP_START = b"PK\x03\x04", b"\x1f\x8b"
+WORKBOOK_STARTS = ZIP_START, b"\xd0\xcf\x11\xe0"  # Once unpacked, only a workbook is a zip.
+ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1250", "cp1251", "cp1252", "cp1254", "cp932", "cp949", "gb18030", "big5hkscs"),
+)
+
+_BLOCK_BYTES = 2**20
+_WORKBOOK_PARTS = {"[Content_Types].xml", "META-INF/manifest.xml"}
+_CLUTTER = re.compile(r"(.*/)?(__MACOSX/.*|\.[^/]*|read_?me[^/]*|)", re.IGNORECASE)
+_DAMAGE = zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, RuntimeError, UnicodeError
 _FORMULA = re.compile(r"(?![+-][0-9]+(\.[0-9]+)?\Z)[=+\-@\t\r]")  # A signed number is harmless.
 
 
-def read_text(path: Path, max_megabytes: int) -> str:
-    """The text of a file in UTF-8, UTF-16 or Windows-1252, with "\\n" line ends."""
-    if not path.is_file():
-        raise InputError(f"{path}: no such file")
-    if path.stat().st_size > max_megabytes * 1e6:
-        raise InputError(f"{path}: larger than the limit of {max_megabytes} MB")
-    text = UnicodeDammit(
-        path.read_bytes() or b"\n", user_encodings=["utf-8", "cp1252"]
-    ).unicode_markup
-    if text is None or "\0" in text:
-        raise InputError(f"{path}: not a text file; save it as UTF-8")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+def encoding_of(path: Path) -> str:
+    """A text file's encoding, judged from the first block that is more than plain ASCII."""
+    import chardet  # Slow to import, and most commands read no text.
+
+    with path.open("rb") as file:
+        blocks = iter(lambda: file.read(_BLOCK_BYTES) + file.readline(_BLOCK_BYTES), b"")
+        data = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
+    found = chardet.detect(data, max_bytes=2 * _BLOCK_BYTES, include_encodings=ENCODINGS)
+    return (found["encoding"] or "utf-8").lower()
+
+
+def not_text(file: File) -> InputError:
+    """The error for bytes that no one encoding turns into text."""
+    return InputError(f"{file}: not a text file, or not all in one encoding; save it as UTF-8")
+
+
+def read_text(file: File, max_megabytes: int) -> str:
+    """The text of a file, which may be packed, with "\\n" line ends."""
+    with unpacked(file, max_megabytes) as path:
+        try:
+            text = path.read_text(encoding_of(path))
+        except UnicodeError:
+            raise not_text(file) from None
+    if "\0" in text:
+        raise not_text(file)
+    return text
+
+
+def starts_with(path: Path, *starts: bytes) -> bool:
+    """Whether the file's first bytes are one of these, which tells its kind whatever its name."""
+    with path.open("rb") as file:
+        return file.read(16).startswith(starts)
+
+
+def open_folder(path: Path, max_megabytes: int = 1_000) -> File:
+    """A folder as it is, or a zipped one as an object with the same methods for reading."""
+    if not (path.is_file() and starts_with(path, ZIP_START)):
+        return path
+    with _explained(path):
+        return zipfile.Path(_checked_zip(path, path, max_megabytes))
+
+
+@contextmanager
+def unpacked(file: File, max_megabytes: int) -> Iterator[Path]:
+    """Yield a plain file on disk: `file` itself, or what it holds if it is a .gz or .zip.
+
+    A workbook is a zip too. It is checked against the limits, and stays as it is.
+    """
+    if not file.is_file():
+        raise InputError(f"{file}: no such file")
+    with ExitStack() as stack:
+
+        def copy(packed: IO[bytes] | gzip.GzipFile, limit: float) -> Path:
+            target = Path(stack.enter_context(TemporaryDirectory())) / "unpacked"
+            with packed, target.open("wb") as plain:
+                while block := packed.read(_BLOCK_BYTES):
+                    plain.write(block)
+                    _check_unpacked(file, plain.tell(), limit)
+            return target
+
+        with _explained(file):
+            path = file if isinstance(file, Path) else copy(file.open("rb"), max_megabytes * 1e6)
+            if path.stat().st_size > max_megabytes * 1e6:
+                raise InputError(f"{file}: larger than the limit of {max_megabytes:,} MB")
+            for _ in range(3):  # As deep as a zipped workbook that was then gzipped.
+                limit = _unpacking_limit(path, max_megabytes)
+                if starts_with(path, GZIP_START):
+                    path = copy(gzip.GzipFile(path), limit)
+                elif starts_with(path, ZIP_START):
+                    archive = stack.enter_context(_checked_zip(path, file, max_megabytes))
+                    if _WORKBOOK_PARTS.intersection(archive.namelist()):
+                        if damaged := archive.testzip():  # This also holds it to its stated size.
+                            raise zipfile.BadZipFile(damaged)
+                        break
+                    path = copy(archive.open(_only_member(archive, file)), limit)
+        yield path
+
+
+@contextmanager
+def _explained(file: File) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as fault:
+        cause = "it is cut off, damaged or locked with a password"
+        raise InputError(f"{file}: cannot be unpacked: {cause} ({fault!s:.80})") from None
+    except OSError as fault:
+        raise InputError(f"{file}: cannot be read ({fault.strerror or fault})") from None
+
+
+def _unpacking_limit(path: Path, max_megabytes: int) -> float:
+    in_proportion = max(ANY_RATIO_MEGABYTES * 1e6, MAX_PACKING_RATIO * path.stat().st_size)
+    return min(max_megabytes * 1e6, in_proportion)
+
+
+def _check_unpacked(file: File, size: int, limit: float) -> None:
+    if size > limit:
+        raise InputError(f"{file}: unpacks to more than its limit of {limit / 1e6:,.0f} MB")
+
+
+def _checked_zip(path: Path, file: File, max_megabytes: int) -> zipfile.ZipFile:
+    with zipfile.ZipFile(path) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+    _check_unpacked(file, size, _unpacking_limit(path, max_megabytes))
+    return zipfile.ZipFile(path)
+
+
+def _only_member(archive: zipfile.ZipFile, file: File) -> str:
+    names = [name for name in archive.namelist() if not _CLUTTER.fullmatch(name)]
+    if len(names) != 1:
+        listed = ", ".join(names[:10]) or "nothing"
+        raise InputError(f"{file}: expected one file, but it holds {listed}; unpack the one meant")
+    return names[0]
 
 
 def inert(text: str) -> str:

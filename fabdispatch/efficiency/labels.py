@@ -12,7 +12,8 @@ import numpy as np
 from fabdispatch._util.files import PathLike, inert, replacing
 from fabdispatch.datasets.jobshop.generators import GENERATORS, generate, taillard_seeds
 from fabdispatch.datasets.jobshop.instance import Instance
-from fabdispatch.datasets.tables.reader import Row, read_table
+from fabdispatch.datasets.tables.reader import read_table
+from fabdispatch.datasets.tables.rows import MAX_MEGABYTES, Row, rows_of
 from fabdispatch.efficiency.features import c_prime
 from fabdispatch.errors import InputError
 
@@ -93,20 +94,19 @@ def write_labels(labels: Iterable[Label], path: PathLike) -> None:
 def read_labels(path: PathLike | None = None, strict: bool = False) -> list[Label]:
     """The labels in a file; by default, those shipped. `strict` refuses columns of other names."""
     path = SHIPPED if path is None else Path(path)
-    try:
-        table = read_table(path, ("format",), None)
-    except InputError as error:
-        raise InputError(f"{error}. Expected a file from `fabdispatch efficiency label`") from None
-    for row in table:
+    fix = "Expected a file from `fabdispatch efficiency label`"
+    table = read_table(path, ["format"], max_megabytes=MAX_MEGABYTES, fix=fix)
+    if len(table) > MAX_LABELS:
+        raise InputError(f"{path}: more than the limit of {MAX_LABELS:,} labels")
+    rows = rows_of(table)
+    for row in rows:
         if (version := row.whole("format")) > FORMAT:
             fault = f"these labels have format {version}, and this release reads up to {FORMAT}"
             raise row.error(None, f"{fault}; upgrade fabdispatch")
-    if len(table.rows) > MAX_LABELS:
-        raise InputError(f"{path}: more than the limit of {MAX_LABELS:,} labels")
     if strict:
-        table = read_table(path, _REQUIRED, _RECIPE + _OWN)
+        rows = rows_of(table, _REQUIRED + _RECIPE + _OWN)
     merged: dict[Instance, Label] = {}
-    for row in table:  # Files pasted together may repeat an instance, which must count once.
+    for row in rows:  # Files pasted together may repeat an instance, which must count once.
         new = _label_of(row)
         old = merged.get(new.instance, new)
         lower, upper = max(old.lower, new.lower), min(old.upper, new.upper)

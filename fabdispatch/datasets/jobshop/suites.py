@@ -7,7 +7,7 @@ from pathlib import Path
 from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.instance_files import read_instances
 from fabdispatch.datasets.jobshop.limits import folded, natural_order
-from fabdispatch.datasets.tables.reader import Row, read_table
+from fabdispatch.datasets.tables.old_reader import Row, read_table
 from fabdispatch.errors import InputError
 
 BOUNDS = "bounds.csv"

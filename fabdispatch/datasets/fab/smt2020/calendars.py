@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from fabdispatch.datasets.fab.smt2020.cells import minutes, only, random_minutes
 from fabdispatch.datasets.fab.smt2020.folder import Data, Folder, by_name
-from fabdispatch.datasets.tables.reader import Row
+from fabdispatch.datasets.tables.old_reader import Row
 from fabdispatch.errors import InputError, unknown
 
 REPAIR = "MTTRDIST MTTR2"

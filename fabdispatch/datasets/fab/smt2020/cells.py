@@ -3,7 +3,7 @@
 from typing import Any
 
 from fabdispatch.datasets.fab.times import UNITS
-from fabdispatch.datasets.tables.reader import Row
+from fabdispatch.datasets.tables.old_reader import Row
 from fabdispatch.errors import unknown
 
 YES_NO = {"yes": True, "no": False, "true": True, "false": False, "y": True, "n": False}

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from fabdispatch.datasets.fab.model import Place
-from fabdispatch.datasets.tables.reader import Row, Table, read_table
+from fabdispatch.datasets.tables.old_reader import Row, Table, read_table
 from fabdispatch.errors import InputError, unknown
 
 Data = dict[str, Any]  # A part of a model, with the keys of its type in `fab.py`.

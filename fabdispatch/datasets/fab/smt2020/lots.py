@@ -10,7 +10,7 @@ from fabdispatch._util.files import read_text
 from fabdispatch.datasets.fab.smt2020.cells import YES_NO, random_minutes, unused
 from fabdispatch.datasets.fab.smt2020.folder import Data, Folder, read
 from fabdispatch.datasets.fab.smt2020.routes import Route
-from fabdispatch.datasets.tables.reader import Row, Table
+from fabdispatch.datasets.tables.old_reader import Row, Table
 from fabdispatch.errors import InputError, unknown
 
 REQUIRED = "LOT PART PRIOR PIECES START"

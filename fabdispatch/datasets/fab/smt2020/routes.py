@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fabdispatch.datasets.fab.smt2020.cells import YES_NO, minutes, only, random_minutes, unused
 from fabdispatch.datasets.fab.smt2020.folder import Data, Folder, by_name, filled, read
-from fabdispatch.datasets.tables.reader import Row
+from fabdispatch.datasets.tables.old_reader import Row
 from fabdispatch.errors import unknown
 
 REQUIRED = "ROUTE STEP STNFAM PTIME PTUNITS PTPER"

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from fabdispatch.datasets.fab.smt2020.cells import YES_NO, minutes, only, random_minutes, unused
 from fabdispatch.datasets.fab.smt2020.folder import Data, Folder, by_name, filled, read
 from fabdispatch.datasets.fab.smt2020.routes import Route
-from fabdispatch.datasets.tables.reader import Row
+from fabdispatch.datasets.tables.old_reader import Row
 from fabdispatch.errors import unknown
 
 OPTIONAL = """RULE FWLRANK WAKERESRANK BATCHCRITF BATCHPER LTIME LTUNITS ULTIME ULTUNITS STNCAP

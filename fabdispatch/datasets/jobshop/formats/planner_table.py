@@ -12,7 +12,7 @@ import numpy as np
 
 from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.limits import check_size, duration_fault, folded, natural_order
-from fabdispatch.datasets.tables.reader import (
+from fabdispatch.datasets.tables.old_reader import (
     MAX_TITLE_LINES,
     SEPARATORS,
     Header,

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from fabdispatch.datasets.logs.user.cells import Parsed, blank, cast, each_once, floats, mask
 from fabdispatch.datasets.logs.user.table import Table, is_text, spread
-from fabdispatch.datasets.tables.reader import EITHER_MARK, decimal_marks
+from fabdispatch.datasets.tables.old_reader import EITHER_MARK, decimal_marks
 
 PER_HOUR = {"s": 3600.0, "ms": 3.6e6, "us": 3.6e9, "ns": 3.6e12}
 DURATION = (

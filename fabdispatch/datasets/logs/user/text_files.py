@@ -18,7 +18,7 @@ from bs4.dammit import UnicodeDammit
 from pyarrow import csv
 
 from fabdispatch.datasets.logs.user.table import Table, check_size, fold, keys_absent
-from fabdispatch.datasets.tables.reader import (
+from fabdispatch.datasets.tables.old_reader import (
     MAX_TITLE_LINES,
     SEPARATORS,
     Header,

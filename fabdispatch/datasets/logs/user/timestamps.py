@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from fabdispatch.datasets.logs.user.cells import Parsed, blank, cast, distinct, floats, mask
 from fabdispatch.datasets.logs.user.numbers import PER_HOUR, field, read_numbers
 from fabdispatch.datasets.logs.user.table import Table, is_text, spread
-from fabdispatch.datasets.tables.reader import NUMERIC_DAY, date_orders, read_day
+from fabdispatch.datasets.tables.old_reader import NUMERIC_DAY, date_orders, read_day
 
 DAILY = "time of day"
 COUNT = "count"  # A clock in plain numbers, whose unit is unknown and is kept.
