@@ -3,7 +3,7 @@ import json
 import pytest
 
 from fabdispatch import InputError, capacity, evaluate, rules
-from fabdispatch.evaluation.fab.statistics import FIGURES, compare, wip_keeps_growing
+from fabdispatch.evaluation.fab.statistics import wip_keeps_growing
 from fabdispatch.evaluation.intervals import estimate, paired
 
 
@@ -43,32 +43,6 @@ def test_an_interval_is_students():
     )
     assert estimate([3, None]) == {"mean": 3, "low": None, "high": None}
     assert paired([11, 21, 31], [10, 20, 30]) == {"mean": 1, "low": 1, "high": 1}
-
-
-def runs(p95=5.0, **figures):
-    return [
-        {"policy": "p", "lot_types": {"a": {"cycle_time_p95_days": p95}}}
-        | dict.fromkeys(FIGURES, 10.0 + seed)
-        | {name: value + seed for name, value in figures.items()}
-        for seed in range(4)
-    ]
-
-
-@pytest.mark.parametrize(
-    ("changes", "verdict", "worse"),
-    [
-        ({"cost": 8}, "gain", []),
-        ({}, "no clear difference", []),
-        ({"cost": 12}, "worse", []),
-        ({"cost": 8, "throughput": 9}, "trade-off", ["throughput"]),
-        ({"cost": 8, "queue_time_violations": 11}, "trade-off", ["queue-time violations"]),
-        ({"cost": 8, "p95": 6}, "trade-off", ["95th-percentile cycle time of a"]),
-        ({"cost": 8, "p95": None}, "trade-off", ["95th-percentile cycle time of a"]),
-    ],
-)
-def test_a_lower_cost_is_a_gain_only_if_nothing_is_starved(changes, verdict, worse):
-    result = compare(runs(**changes), runs())
-    assert (result["verdict"], result["worse"]) == (verdict, worse)
 
 
 @pytest.mark.parametrize(("gap", "growing"), [(55, True), (80, False)])

@@ -23,9 +23,16 @@ from fabdispatch.cli import options
     multiple=True,
     help=f"{options.EITHER} Repeat it to compare with the first.  [default: model, or mwr]",
 )
-@options.for_fabs("--days", default=30.0, help="Days measured, after the warm-up.")
 @options.warmup
-@click.option("--replications", default=20, help="Seeds to run each policy on.")
+@options.for_fabs(
+    "--settle",
+    type=float,
+    help="Days that each policy runs before those that count.  [default: by cycle time]",
+)
+@options.for_fabs("--days", type=float, help="Days measured.  [default: 30, or by cycle time]")
+@click.option(
+    "--replications", type=int, help="Seeds to run each policy on.  [default: 20, or by cycle time]"
+)
 @options.for_fabs("--empty", is_flag=True, help="Start without the model's initial lots.")
 @options.control
 @options.for_fabs(

@@ -8,7 +8,7 @@ import numpy as np
 
 Values = Sequence[float | None]
 Table = list[list[str]]  # Spelled out. The first row is the header.
-_ROUNDING = 1e-9
+ROUNDING = 1e-9
 
 
 class Estimate(TypedDict):
@@ -19,29 +19,45 @@ class Estimate(TypedDict):
     high: float | None
 
 
+def _half_width(known: np.ndarray, quantile: float) -> float:
+    from scipy.special import stdtrit  # Slow to import, and many commands never need it.
+
+    return float(stdtrit(len(known) - 1, quantile) * known.std(ddof=1) / np.sqrt(len(known)))
+
+
 def estimate(values: Values) -> Estimate:
+    """The mean of the values that are not None, with Student's 95% interval."""
     known = np.array([value for value in values if value is not None], dtype=float)
     if len(known) < 2:
         return Estimate(mean=float(known[0]) if len(known) else None, low=None, high=None)
-    from scipy.special import stdtrit  # Slow to import, and many commands never need it.
+    mean, half = float(known.mean()), _half_width(known, 0.975)
+    return Estimate(mean=mean, low=mean - half, high=mean + half)
 
-    half = stdtrit(len(known) - 1, 0.975) * known.std(ddof=1) / np.sqrt(len(known))
-    mean = known.mean()
-    return Estimate(mean=float(mean), low=float(mean - half), high=float(mean + half))
+
+def bound(values: Sequence[float], level: float) -> float:
+    """What the true mean lies below with this confidence. Under two values bound nothing."""
+    if len(values) < 2:
+        return math.copysign(math.inf, level - 0.5)
+    return float(np.mean(values)) + _half_width(np.array(values), level)
+
+
+def differences(values: Values, baseline: Values) -> list[float]:
+    """Values less baseline, on each seed where both exist."""
+    pairs = zip(values, baseline, strict=True)
+    return [a - b for a, b in pairs if a is not None and b is not None]
 
 
 def paired(values: Values, baseline: Values) -> Estimate:
     """The mean of values less baseline, seed by seed."""
-    pairs = zip(values, baseline, strict=True)
-    return estimate([a - b for a, b in pairs if a is not None and b is not None])
+    return estimate(differences(values, baseline))
 
 
 def above_zero(difference: Estimate) -> bool:
-    return difference["low"] is not None and difference["low"] > _ROUNDING
+    return difference["low"] is not None and difference["low"] > ROUNDING
 
 
 def below_zero(difference: Estimate) -> bool:
-    return difference["high"] is not None and difference["high"] < -_ROUNDING
+    return difference["high"] is not None and difference["high"] < -ROUNDING
 
 
 def spell(value: Estimate, factor: float = 1, decimals: int = 1, sign: str = "") -> str:

@@ -10,17 +10,19 @@ from fabdispatch.envs.fab.episode import Episode
 from fabdispatch.envs.fab.sim.layout import Layout
 from fabdispatch.errors import InputError
 from fabdispatch.evaluation.fab.comparison import Comparison, compare_policies
+from fabdispatch.evaluation.fab.lengths import default_lengths
 from fabdispatch.evaluation.fab.variants import listed, variants_of
-from fabdispatch.evaluation.seeds import TEST_SEEDS, evaluation_seeds
+from fabdispatch.evaluation.seeds import evaluation_seeds
 
 
 def evaluate(
     fab: FabSource | Iterable[FabSource] = "default",
     policies: PolicySources = "model",
     *,
-    days: float = 30,
+    days: float | None = None,
     warmup: float | None = None,
-    replications: int = len(TEST_SEEDS),
+    settle: float | None = None,
+    replications: int | None = None,
     empty: bool = False,
     control: Iterable[str] | None = None,
     add_tools: Iterable[str] = (),
@@ -35,14 +37,20 @@ def evaluate(
     runs in any further fabs, which are changed copies of the first, and with one more tool in
     each group of `add_tools`.
     """
-    seeds = evaluation_seeds(seed, replications)
     if not (sources := listed(fab)):
         raise InputError("give at least one fab")
-    first = Episode.of(Layout(load_fab(sources[0])), days, warmup, empty, control)
+    layout = Layout(load_fab(sources[0]))
+    lengths = default_lengths(
+        layout, warmup=warmup, settle=settle, days=days, replications=replications
+    )
+    seeds = evaluation_seeds(seed, lengths.replications)
+    first = Episode.of(layout, lengths.days, lengths.warmup, empty, control, lengths.settle)
     named = labelled(policies)
     contests = {"": (first, load_policies(named, first.layout.fab))}
     for label, other in variants_of(first.layout.fab, sources[1:], listed(add_tools)).items():
-        episode = Episode.of(Layout(other), days, first.warmup, empty, first.control)
+        episode = Episode.of(
+            Layout(other), first.days, first.warmup, empty, first.control, first.settle
+        )
         own = {f"{name}, {label}": source for name, source in named.items()}
         contests[label] = episode, load_policies(own, other)
     if report is not None:

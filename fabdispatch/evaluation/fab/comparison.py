@@ -1,6 +1,7 @@
 """Compare policies on a fab: every policy on the same seeds, from the same warmed-up state."""
 
 import math
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,8 +14,10 @@ from fabdispatch._util.progress import progress_bar
 from fabdispatch.decision import Policy
 from fabdispatch.envs.fab.episode import Episode
 from fabdispatch.evaluation.fab.capacity import capacity_of
+from fabdispatch.evaluation.fab.duration import expected_seconds, spell_duration
 from fabdispatch.evaluation.fab.replication import Run, replicate
 from fabdispatch.evaluation.fab.statistics import summarise
+from fabdispatch.evaluation.fab.verdicts import NOT_RULED_OUT, too_short
 from fabdispatch.evaluation.intervals import Table, spell
 from fabdispatch.evaluation.partial_results import keeping
 
@@ -22,6 +25,7 @@ from fabdispatch.evaluation.partial_results import keeping
 HEADINGS = {
     "cost": ("cost", 1, 1),
     "cycle_time_days": ("cycle time, d", 1, 2),
+    "cycle_time_sd_days": ("std dev, d", 1, 2),
     "cycle_time_p95_days": ("95th pct, d", 1, 2),
     "flow_factor": ("flow factor", 1, 2),
     "throughput": ("lots a day", 1, 2),
@@ -47,6 +51,7 @@ class Comparison:
     fab: str
     days: float
     warmup: float
+    settle: float
     runs: list[Run]
     cautions: tuple[str, ...] = ()  # What the fabs' files show by themselves.
 
@@ -58,14 +63,24 @@ class Comparison:
     def baseline(self) -> str:
         return self.runs[0]["policy"]
 
+    def runs_of(self, policy: str) -> list[Run]:
+        """The runs of the policy with this name, in order of seed."""
+        return [run for run in self.runs if run["policy"] == policy]
+
     def to_json(self) -> dict[str, Any]:
-        settings = {"fab": self.fab, "days": self.days, "warmup": self.warmup}
+        settings = {
+            "fab": self.fab,
+            "days": self.days,
+            "warmup": self.warmup,
+            "settle": self.settle,
+        }
         return settings | {"runs": self.runs, "summary": self.summary, "notes": self.notes()}
 
     def caption(self) -> str:
         seeds = sorted({run["seed"] for run in self.runs})
         which = f"seeds {seeds[0]} to {seeds[-1]}; means ± 95% intervals"
-        return f"{self.fab}: {self.days:g} days after a warm-up of {self.warmup:g}, " + (
+        settled = f" and {self.settle:g} to settle" if self.settle else ""
+        return f"{self.fab}: {self.days:g} days after a warm-up of {self.warmup:g}{settled}, " + (
             which if len(seeds) > 1 else f"seed {seeds[0]} alone, so there are no intervals"
         )
 
@@ -82,26 +97,23 @@ class Comparison:
     def notes(self) -> list[str]:
         """What a reader must know before trusting the tables."""
         notes = list(self.cautions)
-        if 1 < len(self.runs) // len(self.summary) < 5:
-            notes.append("With under five replications, intervals are very wide.")
+        if short := too_short(self.runs_of(self.baseline)):
+            notes.append(short)
         for name, figures in self.summary.items():
             if figures["wip_keeps_growing"]:
                 notes.append(
                     f"Under {name}, work in progress keeps growing, so its cycle times mislead: "
                     "they leave out the lots still inside. The fab is overloaded, or still filling."
                 )
-            if figures["versus"] and figures["versus"]["verdict"] == "trade-off":
-                worse = "; ".join(figures["versus"]["worse"])
+            versus = figures["versus"] or {"verdict": None}
+            if versus["verdict"] == "trade-off":
+                worse = "; ".join(versus["worse"])
                 notes.append(f"{name} costs less than {self.baseline}, but is worse in: {worse}.")
-        longest = max(
-            figures["cycle_time_p95_days"]["mean"] or 0 for figures in self.summary.values()
-        )
-        if longest > (self.days + self.warmup) / 2 or not longest:
-            notes.append(
-                "The run is short beside a lot's cycle time. Only quick lots have both entered and "
-                "left, and those there from the start have no cycle time. Lengthen the warm-up or "
-                "the run before trusting these figures."
-            )
+            if versus["verdict"] == NOT_RULED_OUT:
+                notes.append(
+                    f"{name} costs less than {self.baseline}, but may be worse in: "
+                    f"{'; '.join(versus['not_ruled_out'])}. More `replications=` would tell."
+                )
         return notes
 
     def __str__(self) -> str:
@@ -130,6 +142,14 @@ def compare_policies(
         for episode, policies in contests.values()
         for k in range(min(shares, len(policies)))
     ]
+    first, policies = next(iter(contests.values()))
+    if progress:
+        seconds = expected_seconds(first, policies.values()) * len(seeds) * len(contests)
+        print(
+            f"{len(seeds) * len(names)} runs of {first.settle + first.days:g} days will take "
+            f"{spell_duration(seconds / min(worker_count(workers), len(tasks)))}.",
+            file=sys.stderr,
+        )
     runs: list[Run] = []
     with (
         progress_bar(
@@ -143,9 +163,9 @@ def compare_policies(
                 keep(run)
             bar.update(len(finished))
     runs.sort(key=lambda run: (names.index(run["policy"]), run["seed"]))
-    first = next(iter(contests.values()))[0]
     cautions: dict[str, str] = {}
     for label, (episode, _) in contests.items():
-        for note in capacity_of(episode.layout, first.warmup + first.days / 2).notes:
+        for note in capacity_of(episode.layout, first.start + first.days / 2).notes:
             cautions.setdefault(note, f"With {label}: {note}" if label else note)
-    return Comparison(first.layout.fab.name, first.days, first.warmup, runs, (*cautions.values(),))
+    name = first.layout.fab.name
+    return Comparison(name, first.days, first.warmup, first.settle, runs, (*cautions.values(),))

@@ -11,36 +11,66 @@ from fabdispatch.datasets.fab.times import DAY, HOUR
 from fabdispatch.decision import Policy
 from fabdispatch.envs.fab.episode import Episode
 from fabdispatch.envs.fab.sim.engine import Simulation
-from fabdispatch.envs.fab.sim.ledger import Completion, Totals
+from fabdispatch.envs.fab.sim.ledger import Totals
 
 Run = dict[str, Any]
 WIP_POINTS = 40
+_LOT = np.dtype(
+    [
+        ("lot_type", int),
+        ("minutes_in_fab", float),
+        ("minutes_late", float),
+        ("initial", bool),
+        ("finished", bool),
+    ]
+)
 
 
 def replicate(episode: Episode, policies: Mapping[str, Policy], seed: int) -> list[Run]:
+    """Run each policy from one shared warm-up.
+
+    Args:
+        episode: What to run.
+        policies: The policies, by name.
+        seed: The seed of the fab's random draws.
+
+    Returns:
+        One run for each policy.
+    """
     warm = episode.begin(seed)
     runs = []
     for number, (name, policy) in enumerate(policies.items(), 1):
         simulation = warm if number == len(policies) else copy.deepcopy(warm)
-        states, marks = _minutes_by_state(simulation), [simulation.floor.totals()]
-        for day in np.linspace(episode.warmup, episode.end, WIP_POINTS + 1)[1:].tolist():
-            simulation.run(day, policy, episode.control)
-            marks.append(simulation.floor.totals())
-        runs.append({"policy": name, "seed": seed} | _figures(episode, simulation, marks, states))
+        runs.append({"policy": name, "seed": seed} | measure(episode, simulation, policy))
     return runs
 
 
-def _figures(episode: Episode, simulation: Simulation, marks: list[Totals], states: Any) -> Run:
+def measure(episode: Episode, simulation: Simulation, policy: Policy) -> Run:
+    """Let a policy settle, and then measure it over the days that count.
+
+    Args:
+        episode: What to run.
+        simulation: The fab, on any day up to the first that counts. It is run to the last.
+        policy: The policy.
+
+    Returns:
+        The run's figures.
+    """
     floor = simulation.floor
-    change = Totals(*(after - before for before, after in zip(marks[0], marks[-1], strict=True)))  # type: ignore[arg-type]
-    finished = np.array(floor.completions[marks[0].completed :]).reshape(
-        -1, len(Completion._fields)
-    )
+    if episode.settle:
+        simulation.run(episode.start, policy, episode.control)
+    states, marks = _minutes_by_state(simulation), [floor.totals()]
+    for day in np.linspace(episode.start, episode.end, WIP_POINTS + 1)[1:].tolist():
+        simulation.run(day, policy, episode.control)
+        marks.append(floor.totals())
+
+    change = Totals._make(after - before for before, after in zip(marks[0], marks[-1], strict=True))
+    lots = _lots_since(simulation, marks[0].completed)
     raw = np.array(simulation.layout.raw_process_times)
-    lot_types = finished[:, Completion._fields.index("lot_type")]
     wip = np.diff([mark.wip for mark in marks]) / np.diff([mark.hours for mark in marks])
     releases = episode.expected_releases
     return {
+        "days_in_control": episode.settle + episode.days,
         "cost": change.cost / releases,
         "waiting_cost": change.waiting / releases,
         "tardiness_cost": change.tardiness / releases,
@@ -48,12 +78,13 @@ def _figures(episode: Episode, simulation: Simulation, marks: list[Totals], stat
         "lot_steps": change.lot_steps,
         "released": change.released,
         "throughput": change.completed / episode.days,
-        **_lot_figures(finished, raw),
+        "completed_in_all": marks[-1].completed,
+        **_lot_figures(lots, raw),
         "wip": change.wip / change.hours,
         "queue_time_violations": change.violations,
         "wip_trace": wip.tolist(),
         "lot_types": {
-            name: _lot_figures(finished[lot_types == number], raw)
+            name: _lot_figures(lots[lots["lot_type"] == number], raw)
             for number, name in enumerate(simulation.layout.fab.lot_types)
         },
         "tool_groups": {
@@ -65,22 +96,44 @@ def _figures(episode: Episode, simulation: Simulation, marks: list[Totals], stat
     }
 
 
+def _lots_since(simulation: Simulation, skipped: int) -> np.ndarray:
+    """The lots that finished after the first `skipped`, and those still inside."""
+    floor = simulation.floor
+    finished = [
+        (lot.lot_type, lot.completed - lot.released, lot.completed - lot.due, lot.initial, True)
+        for lot in floor.completions[skipped:]
+    ]
+    inside = [
+        (lot.lot_type, floor.now - lot.released, floor.now - lot.due, lot.initial, False)
+        for lot in floor.lots.values()
+    ]
+    return np.array(finished + inside, _LOT)
+
+
 def _mean(values: np.ndarray) -> float | None:
     return float(values.mean()) if len(values) else None
 
 
-def _lot_figures(finished: np.ndarray, raw: np.ndarray) -> dict[str, Any]:
-    """Lots present at time zero count as completed, but have no known cycle time."""
-    _, lot_type, released, due, completed, initial = finished.T
-    known = initial == 0
-    cycle_times = (completed - released)[known]
-    raw_times = raw[lot_type[known].astype(int)]
-    lateness = (completed - due)[known & np.isfinite(due)]
+def _p95(values: np.ndarray) -> float | None:
+    return float(np.quantile(values, 0.95)) if len(values) else None
+
+
+def _lot_figures(lots: np.ndarray, raw: np.ndarray) -> dict[str, Any]:
+    """Lots present at time zero have a due date, but no known release, and so no cycle time."""
+    days, finished = lots["minutes_in_fab"] / DAY, lots["finished"]
+    known = finished & ~lots["initial"]
+    raw_days = raw[lots["lot_type"][known]] / DAY
+    lateness = lots["minutes_late"][finished & np.isfinite(lots["minutes_late"])]
+    p95 = _p95(days[known])
     return {
-        "completed": len(finished),
-        "cycle_time_days": _mean(cycle_times / DAY),
-        "cycle_time_p95_days": float(np.quantile(cycle_times, 0.95) / DAY) if known.any() else None,
-        "flow_factor": _mean(cycle_times[raw_times > 0] / raw_times[raw_times > 0]),
+        "completed": int(finished.sum()),
+        "unfinished": int((~finished).sum()),
+        "cycle_time_days": _mean(days[known]),
+        "cycle_time_sd_days": float(days[known].std(ddof=1)) if known.sum() > 1 else None,
+        "cycle_time_p95_days": p95,
+        # A starved lot never finishes, but it is known to be in the tail once it is old enough.
+        "time_in_fab_p95_days": _p95(days[known | (days > (p95 or 0))]),
+        "flow_factor": _mean(days[known][raw_days > 0] / raw_days[raw_days > 0]),
         "on_time": _mean(lateness <= 0),
         "tardiness_hours": _mean(np.maximum(lateness, 0) / HOUR),
     }

@@ -58,7 +58,8 @@ def _draw_wip(comparison: Comparison, figure: Figure) -> None:
     axes, lines = figure.subplots(), []
     for number, name in enumerate(comparison.summary):
         trace = np.mean([run["wip_trace"] for run in comparison.runs if run["policy"] == name], 0)
-        days = comparison.warmup + (np.arange(len(trace)) + 0.5) * comparison.days / len(trace)
+        start = comparison.warmup + comparison.settle
+        days = start + (np.arange(len(trace)) + 0.5) * comparison.days / len(trace)
         style: Any = {
             "color": colormaps["tab10"](number % 10),
             "linestyle": "-" if number < 10 else "--",

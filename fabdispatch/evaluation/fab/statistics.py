@@ -6,11 +6,19 @@ from typing import Any
 import numpy as np
 
 from fabdispatch.evaluation.fab.replication import Run
-from fabdispatch.evaluation.intervals import Estimate, above_zero, below_zero, estimate, paired
+from fabdispatch.evaluation.fab.verdicts import (
+    WITHHELD,
+    harms_not_ruled_out,
+    harms_of,
+    too_short,
+    verdict_of,
+)
+from fabdispatch.evaluation.intervals import above_zero, estimate, paired
 
 LOT_FIGURES = [
     "completed",
     "cycle_time_days",
+    "cycle_time_sd_days",
     "cycle_time_p95_days",
     "flow_factor",
     "on_time",
@@ -42,37 +50,28 @@ def _column(runs: Sequence[Run], *keys: str) -> list[Any]:
     return values
 
 
-def harms_of(runs: Sequence[Run], baseline: Sequence[Run]) -> list[str]:
-    """What is significantly worse than under the baseline, of the things a gain may not cost."""
-
-    def difference(*keys: str) -> Estimate:
-        return paired(_column(runs, *keys), _column(baseline, *keys))
-
-    harms = ["throughput"] if below_zero(difference("throughput")) else []
-    if above_zero(difference("queue_time_violations")):
-        harms.append("queue-time violations")
-    for name in runs[0]["lot_types"]:
-        keys = ("lot_types", name, "cycle_time_p95_days")
-        # A type that is starved outright finishes no lot, so it has no cycle time to compare.
-        starved = not any(_column(runs, *keys)) and all(_column(baseline, *keys))
-        if starved or above_zero(difference(*keys)):
-            harms.append(f"95th-percentile cycle time of {name}")
-    return harms
-
-
-def verdict_of(cost_difference: Estimate, harms: Sequence[str]) -> str:
-    if cost_difference["low"] is None:
-        return "unknown"
-    if below_zero(cost_difference):
-        return "trade-off" if harms else "gain"
-    return "worse" if above_zero(cost_difference) else "no clear difference"
-
-
 def compare(runs: Sequence[Run], baseline: Sequence[Run]) -> dict[str, Any]:
-    differences = {name: paired(_column(runs, name), _column(baseline, name)) for name in FIGURES}
-    harms = harms_of(runs, baseline)
-    verdict = verdict_of(differences["cost"], harms)
-    return {"policy": baseline[0]["policy"], "verdict": verdict, "worse": harms, **differences}
+    """Compare a policy with a baseline.
+
+    Args:
+        runs: The policy's runs.
+        baseline: The baseline's runs, on the same seeds in the same order.
+
+    Returns:
+        Each figure's paired difference, the `verdict`, and its grounds: `worse`, `not_ruled_out`
+        and `too_short`.
+    """
+    changes = {name: paired(_column(runs, name), _column(baseline, name)) for name in FIGURES}
+    worse, possible = harms_of(runs, baseline), harms_not_ruled_out(runs, baseline)
+    short = too_short(runs, baseline)
+    return {
+        "policy": baseline[0]["policy"],
+        "verdict": WITHHELD if short else verdict_of(changes["cost"], worse, possible),
+        "worse": worse,
+        "not_ruled_out": possible,
+        "too_short": short,
+        **changes,
+    }
 
 
 def summarise(runs: Sequence[Run]) -> dict[str, dict[str, Any]]:
