@@ -82,4 +82,4 @@ def test_every_efforts_bounds_hold_the_proven_optimum(jobs):
     for effort in EFFORTS:
         evidence = examine(shop, effort, {shop.size: 1.5})
         assert evidence.lower <= best.makespan <= evidence.upper
-        assert np.isfinite(evidence.clues).all()
+        assert np.isfinite(evidence.predictors).all()

@@ -12,7 +12,7 @@ import fabdispatch
 from fabdispatch import InputError
 from fabdispatch.datasets.jobshop.generators import taillard, taillard_seeds
 from fabdispatch.datasets.jobshop.instance import Instance
-from fabdispatch.efficiency import label, read_labels
+from fabdispatch.efficiency import label, labelling, read_labels
 from fabdispatch.efficiency.labels import Label, by_size
 
 DATA = Path(__file__).parent / "data"
@@ -95,6 +95,33 @@ def test_a_killed_run_loses_no_finished_solve(tmp_path, shipped):
     resumed = label(out, "10x10", 60, workers=1)
     assert 5 <= finished == 60 - resumed.solved and not journal.exists()
     assert resumed.labels == shipped["10x10"][:60]
+
+
+def test_a_run_that_ends_in_the_middle_of_another_loses_nothing(tmp_path, monkeypatch, shipped):
+    out, solve = tmp_path / "labels.csv", labelling.solve_label
+
+    def with_a_second_run(own, seconds):
+        if own.recipe == ("uniform", 2):
+            label(out, "6x6", 5, seconds=40, seed=5, workers=1)
+        return solve(own, seconds)
+
+    monkeypatch.setattr(labelling, "solve_label", with_a_second_run)
+    first = label(out, "6x6", 5, seconds=40, workers=1)
+    assert first.solved == 5 and first.labels == read_labels(out) == shipped["6x6"][:10]
+
+
+def test_two_processes_label_into_one_file(tmp_path, shipped):
+    line = "efficiency label --size 6x6 --count 60 --seconds 40 --workers 1 --out labels"
+    command = [sys.executable, "-m", "fabdispatch", *line.split()]
+    runs = [subprocess.Popen([*command, "--seed", seed], cwd=tmp_path) for seed in ("0", "50")]
+    assert [run.wait() for run in runs] == [0, 0]
+    assert read_labels(tmp_path / "labels") == shipped["6x6"][:110]
+
+
+@pytest.mark.parametrize("option", [{"count": 1000}, {"generator": "uniform"}, {"seed": 0}])
+def test_an_option_for_random_instances_is_refused_without_a_size(tmp_path, option):
+    with pytest.raises(InputError, match=f"`{next(iter(option))}=`.*needs `sizes=`"):
+        label(tmp_path / "labels.csv", instances="ta01", **option)
 
 
 @pytest.mark.parametrize(

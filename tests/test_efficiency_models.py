@@ -49,7 +49,7 @@ def unseen(tmp_path_factory):
 )
 def test_the_shipped_model_on_new_shops(unseen, effort, accuracy, error):
     found = efficiency.predict(pairs(unseen)[0], effort, workers=1)
-    scores = assess(unseen, [own.forecast for own in found])
+    scores = assess(unseen, found)
     assert scores["accuracy"] >= accuracy and scores["error"] < error and scores["coverage"] > 0.85
     chances = np.array([own.probability for own in found])
     truths = [label.efficient(found[0].threshold) for label in unseen]
@@ -141,12 +141,14 @@ def test_a_format_1_model_still_gives_its_forecasts():
 
 
 def test_training_fits_a_users_own_class_and_names_what_it_left_out(tmp_path):
-    labels = efficiency.label(tmp_path / "labels.csv", "7x6", 80, generator="dmu", workers=1).labels
+    labels = efficiency.label(
+        tmp_path / "labels.csv", "7x6", 300, generator="dmu", workers=1
+    ).labels
     write_labels([*labels, Label(SAMPLE, 465, 465, 1)], tmp_path / "labels.csv")
     training = efficiency.train(tmp_path / "labels.csv", tmp_path / "model")
     assert training.too_few == {"5x5": 1} and "5x5 (1)" in str(training)
     assert [own["effort"] for own in training.scores] == list(EFFORTS)
-    assert training.scores[2]["error"] < 0.01 < training.scores[0]["error"]
+    assert training.scores[2]["error"] < 0.005 < training.scores[0]["error"]
     (own,) = efficiency.predict(fabdispatch.generate("dmu", 7, 6, 999), model=tmp_path / "model")
     assert own.threshold == pytest.approx(np.mean([x.c_prime for x in labels])) and not own.unlike
 

@@ -37,12 +37,12 @@ def predict(**arguments: Any) -> None:
 @efficiency.command()
 @click.argument("instances", nargs=-1, metavar="[INSTANCE]...")
 @click.option("--size", "sizes", multiple=True, metavar="10x10", help="May be repeated.")
-@click.option("--count", default=1000, help="Random instances of each size.")
-@click.option("--generator", default="uniform", help="uniform (the paper's), taillard or dmu.")
+@click.option("--count", type=int, help="Random instances of each size.  [default: 1000]")
+@click.option("--generator", help="uniform (the paper's), taillard or dmu.  [default: uniform]")
 @click.option("--seconds", default=120.0, help="The limit for each instance.")
 @click.option("--settle", default=0.0, help="More seconds for each whose class is still in doubt.")
 @click.option("--out", required=True, metavar="CSV", help="The labels file to add to.")
-@click.option("--seed", default=0, help="The first instance's seed.")
+@click.option("--seed", type=int, help="The first random instance's seed.  [default: 0]")
 @options.workers
 @options.as_json
 def label(**arguments: Any) -> None:

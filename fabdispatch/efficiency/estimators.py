@@ -13,9 +13,10 @@ from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.sources import load_instance
 from fabdispatch.efficiency.evidence import examine_all
 from fabdispatch.efficiency.features import FEATURE_NAMES, c_prime, features_and_schedule
-from fabdispatch.efficiency.forecast import fit_classes, mean_ratios
+from fabdispatch.efficiency.forecast import fit_classes
 from fabdispatch.efficiency.prediction import Predictions, predictions
 from fabdispatch.efficiency.storage import load_classes, save_classes
+from fabdispatch.efficiency.threshold import class_thresholds
 from fabdispatch.errors import InputError
 
 Instances = Iterable[Instance | PathLike]
@@ -28,7 +29,7 @@ def _loaded(X: Instances) -> list[Instance]:
 
 
 class PaperFeatures(TransformerMixin, BaseEstimator):
-    """The paper's 90 features. There is nothing to fit."""
+    """Transforms a list of instances into the paper's 90 features. There is nothing to fit."""
 
     def fit(self, X: Instances, y: Any = None) -> Self:
         return self
@@ -45,7 +46,14 @@ class PaperFeatures(TransformerMixin, BaseEstimator):
 
 
 class MakespanRegressor(RegressorMixin, BaseEstimator):
-    """Forecasts the optimal makespan, and with it the class."""
+    """Forecasts the optimal makespan, and with it the class.
+
+    In every method, `X` is a list of instances, or of their names or files.
+
+    Args:
+        effort: "paper", "fast" or "search", as in `predict`.
+        workers: The number of processes, or a Dask client. None is all cores.
+    """
 
     def __init__(self, effort: str = "search", workers: Workers = 1) -> None:
         self.effort = effort
@@ -55,21 +63,24 @@ class MakespanRegressor(RegressorMixin, BaseEstimator):
         """`y` holds optimal makespans, from which each size's threshold follows."""
         instances, makespans = _loaded(X), column_or_1d(y, dtype=float)
         check_consistent_length(instances, makespans)
-        found = examine_all(instances, self.effort, mean_ratios(instances, makespans), self.workers)
+        thresholds = class_thresholds(instances, makespans)
+        found = examine_all(instances, self.effort, thresholds, self.workers)
         for instance, evidence, makespan in zip(instances, found, makespans, strict=True):
             if not evidence.lower <= makespan < np.inf:
                 raise InputError(
                     f"y must hold optimal makespans, but {instance.name} needs at least "
                     f"{evidence.lower}, and its y is {makespan:g}"
                 )
-        self.size_classes_: Any = fit_classes(found, makespans)
+        self.size_classes_: Any = fit_classes(found, makespans, thresholds)
         return self
 
     def forecast(self, X: Instances) -> Predictions:
+        """All that the function `predict` gives for each instance."""
         check_is_fitted(self)
         return predictions(self.size_classes_, _loaded(X), self.effort, self.workers)
 
     def save(self, path: PathLike) -> None:
+        """Write the fitted estimator as a safetensors file."""
         check_is_fitted(self)
         save_classes({self.effort: self.size_classes_}, path)
 
@@ -85,6 +96,7 @@ class MakespanRegressor(RegressorMixin, BaseEstimator):
         return np.array([own.makespan or own.bounds[1] for own in self.forecast(X)], float)
 
     def predict_interval(self, X: Instances) -> np.ndarray:
+        """The ends of each makespan's 90% interval, with a row for each instance."""
         return np.array([own.interval for own in self.forecast(X)]).reshape(-1, 2)
 
     def predict_efficiency(self, X: Instances) -> np.ndarray:
@@ -93,7 +105,16 @@ class MakespanRegressor(RegressorMixin, BaseEstimator):
 
 
 def class_accuracy(estimator: MakespanRegressor, X: Instances, y: Any) -> float:
-    """A `scoring`: how often the class is that of the makespan `y`. Withheld counts as wrong."""
+    """A `scoring` for scikit-learn that judges the class, not the makespan.
+
+    Args:
+        estimator: A fitted estimator.
+        X: Instances, or their names or files.
+        y: Their optimal makespans.
+
+    Returns:
+        The share whose class is right. A withheld forecast counts as wrong.
+    """
     instances = _loaded(X)
     cases = zip(instances, y, estimator.forecast(instances), strict=True)
     right = [

@@ -1,4 +1,4 @@
-"""What each effort finds out about an instance: two proven bounds, and clues to the optimum."""
+"""What each effort finds for an instance: two proven bounds, and predictors of the optimum."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -25,13 +25,20 @@ TRAITS = (
     ("its routes have less in common", "its routes have more in common"),
     ("its schedules leave machines less idle", "its schedules leave machines more idle"),
 )
-CLUES = len(FEATURE_NAMES) + 11
-# How far above the class's limit a makespan may be for a further search, and how long that is.
-# The last entry only marks the shops that held out against them all.
-_FURTHER: dict[str, list[tuple[float, int]]] = {
-    "paper": [(0, 0)] * 3,
-    "fast": [(0.045, 3), (0.018, 6), (0.01, 0)],
-    "search": [(0.02, 1), (0.01, 2), (0.005, 0)],
+PREDICTORS = len(FEATURE_NAMES) + 11
+
+
+class _Retry(NamedTuple):
+    """A further search, for a shop whose best schedule just misses being efficient."""
+
+    margin: float  # How far above the class's limit the makespan may be, as a share of it.
+    length: int  # In multiples of the first search. Of length 0, it only marks the shop.
+
+
+_RETRIES = {
+    "paper": [_Retry(0, 0)] * 3,
+    "fast": [_Retry(0.045, 3), _Retry(0.018, 6), _Retry(0.01, 0)],
+    "search": [_Retry(0.02, 1), _Retry(0.01, 2), _Retry(0.005, 0)],
 }
 _TIMES = np.array([*map(FEATURE_NAMES.index, ("jpt_max", "mpt_max", "mpt_mean", "opt_mean"))])
 _SPREADS = [
@@ -42,14 +49,14 @@ _AT_ONCE = 50
 
 
 class Evidence(NamedTuple):
-    """`perfect` is the makespan if no machine were ever idle, so C' is a makespan over it."""
+    """What is known of an instance without a proof."""
 
     size: str
-    lower: int
-    upper: int
-    perfect: float
-    clues: np.ndarray
-    traits: np.ndarray
+    lower: int  # A proven bound on the makespan.
+    upper: int  # The makespan of the best schedule found.
+    mean_load: float  # The makespan if no machine were ever idle. C' is a makespan over it.
+    predictors: np.ndarray  # [PREDICTORS]: the regression's inputs.
+    traits: np.ndarray  # [TRAITS]: they tell whether it is like the labelled instances.
 
 
 def check_effort(effort: str) -> str:
@@ -75,28 +82,29 @@ def _search(schedule: Schedule, effort: str, lower: int, limit: float) -> tuple[
     moves = moves_for(instance, effort)
     if moves and lower < schedule.makespan:
         schedule = tabu(instance, moves, start=schedule)
-    for seed, (margin, multiple) in enumerate(_FURTHER[effort], 1):
-        further.append(float(lower < limit <= schedule.makespan < limit * (1 + margin)))
-        if further[-1] and multiple:
-            schedule = tabu(instance, multiple * moves, seed, schedule)
+    for seed, retry in enumerate(_RETRIES[effort], 1):
+        just_misses = lower < limit <= schedule.makespan < limit * (1 + retry.margin)
+        further.append(float(just_misses))
+        if just_misses and retry.length:
+            schedule = tabu(instance, retry.length * moves, seed, schedule)
     return schedule.makespan, further
 
 
 def examine(instance: Instance, effort: str, thresholds: Mapping[str, float]) -> Evidence:
     """`thresholds` holds the mean C' of each size that has a class."""
     features, schedule = features_and_schedule(instance)
-    longest, heaviest, perfect, unit = features[_TIMES].tolist()
+    longest, heaviest, mean_load, unit = features[_TIMES].tolist()
     bounds = [heaviest] * 3
     if effort != "paper":
         arrays = instance.machines, instance.durations, instance.offsets
         bounds = [0, 0, *sorted(machine_bounds(*arrays, instance.machine_count).tolist())][-3:]
     lower = int(max(longest, bounds[-1]))
-    upper, further = _search(schedule, effort, lower, thresholds.get(instance.size, 0) * perfect)
+    upper, further = _search(schedule, effort, lower, thresholds.get(instance.size, 0) * mean_load)
     features[IS_TIME] /= unit or 1
-    times = lower, *bounds, longest, heaviest, perfect, schedule.makespan
-    clues = np.append(features, [*(time / max(upper, 1) for time in times), *further])
+    times = lower, *bounds, longest, heaviest, mean_load, schedule.makespan
+    predictors = np.append(features, [*(time / max(upper, 1) for time in times), *further])
     traits = np.array([len(instance.durations), *features[_SPREADS], c_prime(instance, upper)])
-    return Evidence(instance.size, lower, upper, perfect, clues, traits)
+    return Evidence(instance.size, lower, upper, mean_load, predictors, traits)
 
 
 def _examine_each(instances: Sequence[Instance], *settings: Any) -> list[Evidence]:

@@ -37,7 +37,15 @@ IS_TIME = np.array(
 
 
 def c_prime(instance: Instance, makespan: Any) -> Any:
-    """One plus the machines' idle time for each unit of work. Without any work, none is idle."""
+    """One plus the machines' idle time for each unit of work. Without any work, none is idle.
+
+    Args:
+        instance: The job shop.
+        makespan: The length of one of its schedules, or an array of lengths.
+
+    Returns:
+        The makespan times the number of machines, over the total work.
+    """
     work = int(instance.durations.sum())
     return makespan * (instance.machine_count / work) if work else makespan * 0 + 1.0
 

@@ -1,13 +1,11 @@
 """From the evidence on an instance to what is said of its optimal schedule."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
-from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.efficiency.evidence import Evidence
-from fabdispatch.efficiency.features import c_prime
 from fabdispatch.efficiency.size_class import MIN_LABELS, QUANTILES, SizeClass
 from fabdispatch.errors import InputError
 
@@ -15,10 +13,19 @@ Classes = Mapping[str, SizeClass]  # By size, such as "10x10".
 _TAIL = QUANTILES // 20 - 1  # The last quantile inside each 5% tail.
 
 
-class Forecast(NamedTuple):
-    """`probability` is that of being efficient, and `interval` holds the optimum 90% of the time.
+@dataclass(frozen=True)
+class Forecast:
+    """What is said of an optimal schedule.
 
-    Where `unlike` gives reasons, the interval is the `bounds`, and all they leave open is None.
+    Attributes:
+        efficient: Whether its C' is below `threshold`.
+        probability: The chance that it is.
+        makespan: The median of its makespan.
+        interval: Holds its makespan 90% of the time.
+        bounds: A proven lower bound, and the makespan of a schedule that was found.
+        threshold: The mean C' of the instance's size.
+        unlike: How the instance differs from all that were labelled. If it does, the interval is
+            the bounds, and all that they leave open is None.
     """
 
     efficient: bool | None
@@ -30,20 +37,14 @@ class Forecast(NamedTuple):
     unlike: list[str]
 
 
-def mean_ratios(instances: Sequence[Instance], makespans: Any) -> dict[str, float]:
-    """The thresholds that these optimal makespans set: each size's mean C'."""
-    ratios: dict[str, list[float]] = {}
-    for instance, makespan in zip(instances, makespans, strict=True):
-        ratios.setdefault(instance.size, []).append(c_prime(instance, makespan))
-    return {size: float(np.mean(own)) for size, own in ratios.items()}
-
-
-def fit_classes(found: Sequence[Evidence], makespans: np.ndarray) -> dict[str, SizeClass]:
+def fit_classes(
+    found: Sequence[Evidence], makespans: np.ndarray, thresholds: Mapping[str, float]
+) -> dict[str, SizeClass]:
     """A class for each size that has enough labels."""
     sizes = np.array([evidence.size for evidence in found])
-    members = {size: np.flatnonzero(sizes == size) for size in dict.fromkeys(sizes.tolist())}
+    members = {size: np.flatnonzero(sizes == size) for size in thresholds}
     classes = {
-        size: SizeClass.fit([found[k] for k in own.tolist()], makespans[own])
+        size: SizeClass.fit([found[k] for k in own.tolist()], makespans[own], thresholds[size])
         for size, own in members.items()
         if len(own) >= MIN_LABELS
     }
@@ -59,9 +60,13 @@ def forecast(classes: Classes, evidence: Evidence) -> Forecast:
         reason = f"no class was trained on {evidence.size} shops"
         return Forecast(None, None, makespan, bounds, bounds, None, [reason])
     known = classes[evidence.size]
-    threshold, unlike = float(known.threshold), known.oddities(evidence)
-    limit = threshold * evidence.perfect  # A shorter makespan is efficient.
-    probability = 1.0 if upper < limit or not upper else 0.0 if lower >= limit else None
+    threshold, unlike = float(known.threshold), known.differences(evidence)
+    limit = threshold * evidence.mean_load  # A shorter makespan is efficient.
+    probability = None
+    if upper < limit or upper == 0:
+        probability = 1.0
+    elif lower >= limit:
+        probability = 0.0
     if not unlike and makespan is None:
         optima = known.optima(evidence)
         makespan = round(float(optima[QUANTILES // 2]))

@@ -8,7 +8,7 @@ from typing import Any
 
 from tabulate import tabulate
 
-from fabdispatch._util.files import PathLike, prepare_output, replacing
+from fabdispatch._util.files import PathLike, prepare_output
 from fabdispatch._util.parallel import Workers, as_finished
 from fabdispatch._util.progress import progress_bar
 from fabdispatch.agents.cpsat import prove
@@ -18,16 +18,14 @@ from fabdispatch.datasets.jobshop.instance import MAX_OPERATIONS, Instance
 from fabdispatch.datasets.jobshop.schedule import Schedule
 from fabdispatch.datasets.jobshop.sources import Sources, gather, listed
 from fabdispatch.datasets.jobshop.validator import validate
-from fabdispatch.efficiency.forecast import mean_ratios
+from fabdispatch.efficiency.label_store import LabelStore
 from fabdispatch.efficiency.labels import (
     MAX_LABELS,
     MAX_OWN_OPERATIONS,
     Label,
     by_size,
-    label_writer,
-    read_labels,
-    write_labels,
 )
+from fabdispatch.efficiency.threshold import thresholds_of
 from fabdispatch.errors import InputError, require_within
 from fabdispatch.evaluation.seeds import MAX_SEED
 
@@ -63,15 +61,13 @@ def _settle(label: Label, threshold: float, seconds: float) -> Label:
 
 def _in_doubt(labels: list[Label], tried: set[Label]) -> list[tuple[Label, float]]:
     """Labels whose bounds lie on both sides of their size's mean C', or nearly, and that mean."""
-    means = mean_ratios([label.instance for label in labels], [label.upper for label in labels])
-    return [
-        (label, mean)
-        for label in labels
-        if label not in tried
-        for mean in [means[label.instance.size]]
-        if None
-        in (label.efficient(0.999 * mean), label.efficient(mean), label.efficient(1.001 * mean))
-    ]
+    thresholds, doubtful = thresholds_of(labels), []
+    for label in labels:
+        threshold = thresholds[label.instance.size]
+        classes = [label.efficient(factor * threshold) for factor in (0.999, 1, 1.001)]
+        if None in classes and label not in tried:
+            doubtful.append((label, threshold))
+    return doubtful
 
 
 @dataclass(frozen=True)
@@ -97,85 +93,103 @@ class Labelling:
             tabulate(self.classes(), "keys"),
         ]
         if not all(label.optimal for label in self.labels):
-            lines.append("The rest keep both bounds; repeat the command with more --seconds.")
+            lines.append("The rest keep both bounds; label them again with more `seconds=`.")
         if not self.solved:
-            lines.append("It had all these already. For further random ones, raise --count.")
+            lines.append("It had all these already. For further random ones, raise `count=`.")
         return "\n".join(lines)
 
 
 def label(
     out: PathLike,
     sizes: str | Iterable[str] = (),
-    count: int = 1000,
+    count: int | None = None,
     *,
     instances: Sources = (),
-    generator: str = "uniform",
+    generator: str | None = None,
     seconds: float = 120,
     settle: float = 0,
-    seed: int = 0,
+    seed: int | None = None,
     workers: Workers = None,
     progress: bool = False,
 ) -> Labelling:
-    """Add to `out` the labels of `count` random instances of each size, and of `instances`.
+    """Bound the optimal makespans of random instances, or of your own, and add them to a file.
 
-    What `out` already holds is kept, and is solved again only if unproven with fewer `seconds`.
-    Each label whose class is then in doubt gets `settle` more seconds, for that question alone.
+    A killed run resumes, and several runs may add to one file at once.
+
+    Args:
+        out: The CSV file. What it holds is kept, and solved again only if it is unproven after
+            fewer `seconds`.
+        sizes: The sizes of random instances, such as "10x10"; one, or several.
+        count: How many of each size. By default, 1,000.
+        instances: Your own instances, built-in names, files or suites.
+        generator: Draws the random instances: "uniform" (the paper's, and the default),
+            "taillard" or "dmu".
+        seconds: The limit for each instance.
+        settle: More seconds for each label whose class is then in doubt, for that question alone.
+        seed: The first random instance's seed. By default, 0.
+        workers: The number of processes, or a Dask client. By default, all cores.
+        progress: Whether to show a progress bar on a terminal.
+
+    Returns:
+        All the file's `labels`, and how many this run `solved`.
     """
-    require_within("seconds", seconds, 0, 10**7)
-    require_within("settle", settle, 0, 10**7)
+    require_within("`seconds=`", seconds, 0, 10**7)
+    require_within("`settle=`", settle, 0, 10**7)
     sources = listed(instances)
     sizes = [sizes] if isinstance(sizes, str) else list(sizes)
-    wanted = _generated(sizes, count, generator, seed) + _own(sources)
+    random_options: dict[str, Any] = {"count": count, "generator": generator, "seed": seed}
+    given = {name: value for name, value in random_options.items() if value is not None}
+    if given and not sizes:
+        raise InputError(f"`{next(iter(given))}=` is for random instances, and needs `sizes=`")
+    wanted = _generated(sizes, **given) + _own(sources)
     if not wanted:
-        raise InputError("nothing to label; give --size 10x10, or instance files")
-    out = prepare_output(out, *sources)
-    journal = out.with_name(f"{out.name}.journal")
-    known = _finished(out, journal)
+        raise InputError("nothing to label; give `sizes='10x10'`, or instance files")
+    store = LabelStore(prepare_output(out, *sources))
+    known = store.read()
     if len(known.keys() | {label.instance for label in wanted}) > MAX_LABELS:
         raise InputError(f"{out} would hold more than the limit of {MAX_LABELS:,} labels")
+    solved: set[Instance] = set()
+
+    def work(name: str, function: Callable[..., Label], tasks: list[Any]) -> None:
+        finished = as_finished(function, tasks, workers)
+        for result in progress_bar(finished, name, len(tasks), progress=progress):
+            store.append(result)
+            known[result.instance] = result
+            solved.add(result.instance)
+
     due = {label.instance: known.get(label.instance, label) for label in wanted}.values()
-    tasks = [(label, seconds) for label in due if not label.optimal and label.seconds < seconds]
     tried: set[Label] = set()
     try:
-        with journal.open("a", encoding="utf-8", newline="", buffering=1) as file:
-            writer = label_writer(file)
-            writer.writeheader()
-
-            def work(name: str, function: Callable[..., Label], tasks: list[Any]) -> None:
-                finished = as_finished(function, tasks, workers)
-                for solved in progress_bar(finished, name, len(tasks), progress=progress):
-                    writer.writerow(solved.cells())
-                    known[solved.instance] = solved
-
-            work("label", solve_label, tasks)
-            # Shorter schedules move the mean, and may put other labels in doubt.
-            while settle and (doubtful := _in_doubt(list(known.values()), tried)):
-                tried.update(label for label, _ in doubtful)
-                work("settle", _settle, [(*own, settle) for own in doubtful])
+        work(
+            "label",
+            solve_label,
+            [(x, seconds) for x in due if not x.optimal and x.seconds < seconds],
+        )
+        # Shorter schedules move the mean, and may put other labels in doubt.
+        while settle and (doubtful := _in_doubt(list(known.values()), tried)):
+            tried.update(label for label, _ in doubtful)
+            work("settle", _settle, [(*own, settle) for own in doubtful])
     finally:
-        labels = sorted(known.values(), key=_place)
-        if labels:
-            write_labels(labels, out)
-        journal.unlink(missing_ok=True)
-    return Labelling(
-        labels, len({task[0].instance for task in tasks} | {x.instance for x in tried}), out
-    )
+        labels = store.compact()
+    return Labelling(labels, len(solved), store.path)
 
 
 def _unsolved(instance: Instance, recipe: tuple[str, int] | None = None) -> Label:
     return Label(instance, 0, int(instance.durations.sum()) + 1, -1, recipe)
 
 
-def _generated(sizes: list[str], count: int, generator: str, first: int) -> list[Label]:
-    require_within("count", count, 1, MAX_LABELS)
-    require_within("seed", first, 0, MAX_SEED)
+def _generated(
+    sizes: list[str], count: int = 1000, generator: str = "uniform", seed: int = 0
+) -> list[Label]:
+    require_within("`count=`", count, 1, MAX_LABELS)
+    require_within("`seed=`", seed, 0, MAX_SEED)
     shapes = [parse_size(size) for size in sizes]
     if count * sum(jobs * machines for jobs, machines in shapes) > _MAX_OPERATIONS:
         raise InputError(f"these instances exceed {_MAX_OPERATIONS:,} operations in all")
     return [
-        _unsolved(generate(generator, *shape, seed), (generator, seed))
+        _unsolved(generate(generator, *shape, own), (generator, own))
         for shape in shapes
-        for seed in range(first, first + count)
+        for own in range(seed, seed + count)
     ]
 
 
@@ -188,19 +202,3 @@ def _own(sources: list[Any]) -> list[Label]:
                 "label can hold"
             )
     return [_unsolved(instance) for instance in instances]
-
-
-def _finished(out: Path, journal: Path) -> dict[Instance, Label]:
-    """The labels in `out`, and those that a killed run left in its journal."""
-    labels = read_labels(out, strict=True) if out.exists() else []
-    if journal.exists():
-        lines = journal.read_bytes().rpartition(b"\n")  # The kill may have cut the last one off.
-        with replacing(journal) as temporary:
-            temporary.write_bytes(lines[0] + lines[1])
-        labels += read_labels(journal) if lines[0] else []
-    return {label.instance: label for label in labels}
-
-
-def _place(label: Label) -> tuple[Any, ...]:
-    instance = label.instance
-    return instance.machine_count, instance.job_count, label.recipe or ("", 0), instance.name

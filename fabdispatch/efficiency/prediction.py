@@ -1,6 +1,6 @@
 """`efficiency features` and `efficiency predict`: instances in, and a report on each out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -33,23 +33,24 @@ class FeatureTable:
 
 
 def compute_features(instances: Sources) -> FeatureTable:
-    """The paper's 90 features of every instance in these names, files and suites."""
+    """Compute the paper's 90 features.
+
+    Args:
+        instances: Instances, built-in names, files or suites; one, or several.
+
+    Returns:
+        The instances' `names`, and their `values` in the order of `FEATURE_NAMES`.
+    """
     loaded = gather(instances)
     values = np.array([features_and_schedule(instance)[0] for instance in loaded])
     return FeatureTable([instance.name for instance in loaded], values)
 
 
 @dataclass(frozen=True)
-class Prediction:
-    """A `Forecast`, whose fields are attributes here too, and what limits the shop."""
+class Prediction(Forecast):
+    """The forecast for an instance, and what limits that shop."""
 
     instance: Instance
-    forecast: Forecast
-
-    def __getattr__(self, name: str) -> Any:
-        if name not in Forecast._fields:
-            raise AttributeError(name)
-        return getattr(self.forecast, name)
 
     @property
     def c_prime(self) -> float | None:
@@ -70,8 +71,10 @@ class Prediction:
         return sorted(found, key=lambda limit: limit["work"], reverse=True)
 
     def to_json(self) -> dict[str, Any]:
-        facts = {"name": self.instance.name, **self.forecast._asdict()}
-        return facts | {"c_prime": self.c_prime, "limits": self.limits}
+        facts = {field.name: getattr(self, field.name) for field in fields(Forecast)}
+        return (
+            {"name": self.instance.name} | facts | {"c_prime": self.c_prime, "limits": self.limits}
+        )
 
     def cells(self) -> list[Any]:
         first, (lower, upper) = self.limits[0], self.bounds
@@ -117,11 +120,29 @@ def predict(
     workers: Workers = None,
     progress: bool = False,
 ) -> Predictions:
-    """Forecast the optimal schedule of each instance, by the shipped model unless one is given."""
+    """Forecast the optimal schedule of each instance, without a proof.
+
+    Args:
+        instances: Instances, built-in names, files or suites; one, or several.
+        effort: "paper" uses the 90 features, "fast" adds bounds and a short tabu search, and
+            "search" a longer one.
+        model: A file written by `train`. By default, the model that is shipped.
+        workers: The number of processes, or a Dask client. By default, all cores.
+        progress: Whether to show a progress bar on a terminal.
+
+    Returns:
+        A list with a prediction for each instance: `efficient`, `probability`, `makespan`,
+        `interval`, `bounds`, `limits` and `unlike`.
+    """
     return predictions(load_classes(model, effort), gather(instances), effort, workers, progress)
 
 
-def predictions(classes: Classes, shops: list[Instance], effort: str, *how: Any) -> Predictions:
+def predictions(
+    classes: Classes, shops: list[Instance], effort: str, workers: Workers, progress: bool = False
+) -> Predictions:
     thresholds = {size: float(known.threshold) for size, known in classes.items()}
-    found = zip(shops, examine_all(shops, effort, thresholds, *how), strict=True)
-    return Predictions(Prediction(shop, forecast(classes, evidence)) for shop, evidence in found)
+    found = examine_all(shops, effort, thresholds, workers, progress)
+    return Predictions(
+        Prediction(**vars(forecast(classes, evidence)), instance=shop)
+        for shop, evidence in zip(shops, found, strict=True)
+    )

@@ -13,6 +13,7 @@ from fabdispatch.datasets.jobshop.generators import parse_size
 from fabdispatch.efficiency.estimators import PaperFeatures
 from fabdispatch.efficiency.features import FEATURE_NAMES
 from fabdispatch.efficiency.labels import by_size, read_labels
+from fabdispatch.efficiency.threshold import thresholds_of
 from fabdispatch.errors import InputError
 
 METHODS = {
@@ -61,7 +62,7 @@ class Ranking:
             [own[key] for key in ("number", "name", *METHODS)] for own in self.features[:_SHOWN]
         ]
         table = tabulate(rows, ["", "feature", *METHODS.values()], floatfmt=".3f")
-        return f"{self.size}, {self.labels:,} labels; --json lists all 90.\n\n{table}"
+        return f"{self.size}, {self.labels:,} labels; the first {_SHOWN} features of 90.\n\n{table}"
 
     def draw(self, figure: Any) -> None:
         shown = self.features[:_SHOWN][::-1]
@@ -77,7 +78,16 @@ class Ranking:
 def rank(
     labels: PathLike | None = None, size: str | None = None, plot: PathLike | None = None
 ) -> Ranking:
-    """Rank on the labels of one size; by default, the commonest among those shipped."""
+    """Rank the 90 features by how well each tells efficient shops from the rest.
+
+    Args:
+        labels: A file written by `label`. By default, the labels that are shipped.
+        size: Whose labels to use, such as "10x10". By default, the commonest size.
+        plot: A PNG file in which to draw the first twenty.
+
+    Returns:
+        The `features` with their scores and ranks, the best first.
+    """
     from scipy.stats import rankdata
 
     if plot is not None and prepare_output(plot, labels).suffix.lower() != ".png":
@@ -86,8 +96,8 @@ def rank(
     size = "{}x{}".format(*parse_size(size)) if size else max(sizes, key=lambda s: len(sizes[s]))
     if size not in sizes:
         raise InputError(f"there are no {size} labels; choose from {', '.join(sizes)}")
-    ratios = np.array([label.c_prime for label in sizes[size]])
-    efficient = ratios < ratios.mean()
+    threshold = thresholds_of(sizes[size])[size]
+    efficient = np.array([label.c_prime < threshold for label in sizes[size]])
     if min(efficient.sum(), (~efficient).sum()) < _FOLDS:
         raise InputError(f"ranking needs at least {_FOLDS} efficient labels and {_FOLDS} others")
     scores = importances(PaperFeatures().transform(x.instance for x in sizes[size]), efficient)
@@ -98,7 +108,7 @@ def rank(
         | {"ranks": {method: int(ranks[method][k]) for method in METHODS}}
         for k in np.argsort(sum(ranks.values()), kind="stable").tolist()
     ]
-    ranking = Ranking(size, len(ratios), features)
+    ranking = Ranking(size, len(efficient), features)
     if plot is not None:
         from fabdispatch.evaluation.page import render_plot
 

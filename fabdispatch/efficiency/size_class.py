@@ -9,15 +9,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fabdispatch.efficiency.evidence import CLUES, TRAITS, Evidence
+from fabdispatch.efficiency.evidence import PREDICTORS, TRAITS, Evidence
 from fabdispatch.efficiency.features import FEATURE_NAMES
 
 MIN_LABELS = 20
 QUANTILES = 100
-_MIN_OPEN = 20  # Labels whose bounds differ. With fewer, nothing is claimed beyond the bounds.
+_MIN_UNSETTLED = 20  # Labels whose bounds differ. With fewer, nothing is claimed beyond the bounds.
 _PER_BIN, _MOST_BINS = 400, 5
 # Bounds and the search say far more than most of the 90, and so are penalised less.
-_EMPHASIS = np.where(np.arange(CLUES) < len(FEATURE_NAMES), 1.0, 5.0)
+_PREDICTOR_SCALES = np.where(np.arange(PREDICTORS) < len(FEATURE_NAMES), 1.0, 5.0)
 
 
 class SizeClass(NamedTuple):
@@ -25,22 +25,23 @@ class SizeClass(NamedTuple):
 
     threshold: np.ndarray  # The mean C'.
     usual: np.ndarray  # [least, most; trait]
-    weights: np.ndarray  # Of the clues, then the intercept, and the least expected gap.
+    weights: np.ndarray  # Of the predictors, then the intercept, and the least expected gap.
     edges: np.ndarray  # Expected gaps at which one bin of ratios gives way to the next.
     ratios: np.ndarray  # [bin, quantile]
 
     @classmethod
-    def fit(cls, found: Sequence[Evidence], makespans: np.ndarray) -> Self:
-        _, lower, upper, perfect, clues, traits = map(np.array, zip(*found, strict=True))
-        threshold = np.divide(makespans, perfect, np.ones(len(found)), where=perfect > 0).mean()
+    def fit(cls, found: Sequence[Evidence], makespans: np.ndarray, threshold: float) -> Self:
+        lower, upper = np.array([(x.lower, x.upper) for x in found]).T
+        predictors = np.array([evidence.predictors for evidence in found])
+        traits = np.array([evidence.traits for evidence in found])
         margin = traits.std(0) + 1e-9
         usual = np.array([traits.min(0) - margin, traits.max(0) + margin])
         unsettled = lower < upper
-        if unsettled.sum() < _MIN_OPEN:
-            nothing = np.zeros(CLUES + 2), np.zeros(0), np.zeros((0, QUANTILES))
+        if unsettled.sum() < _MIN_UNSETTLED:
+            nothing = np.zeros(PREDICTORS + 2), np.zeros(0), np.zeros((0, QUANTILES))
             return cls(np.array(threshold), usual, *nothing)
         gaps = np.maximum(1 - makespans[unsettled] / upper[unsettled], 0)
-        weights, expected = _regress(clues[unsettled], gaps)
+        weights, expected = _regress(predictors[unsettled], gaps)
         bins = int(np.clip(len(gaps) // _PER_BIN, 1, _MOST_BINS))
         groups = np.array_split(np.argsort(expected), bins)
         levels = (np.arange(QUANTILES) + 0.5) / QUANTILES
@@ -51,34 +52,40 @@ class SizeClass(NamedTuple):
 
     def check(self) -> None:
         bins = len(self.ratios)
-        shapes = (), (2, len(TRAITS)), (CLUES + 2,), (max(bins - 1, 0),), (bins, QUANTILES)
+        shapes = (), (2, len(TRAITS)), (PREDICTORS + 2,), (max(bins - 1, 0),), (bins, QUANTILES)
         for name, values, shape in zip(self._fields, self, shapes, strict=True):
             if values.shape != shape or not np.isfinite(values).all():
                 raise TypeError(f"its {name} do not fit")
 
-    def oddities(self, evidence: Evidence) -> list[str]:
+    def differences(self, evidence: Evidence) -> list[str]:
         """The ways in which an instance is unlike all that were labelled."""
-        (least, most), own = self.usual.tolist(), evidence.traits.tolist()
-        outside = (k for k, x in enumerate(own) if not least[k] <= x <= most[k])
-        return [TRAITS[k][own[k] > most[k]] for k in outside]
+        least, most = self.usual
+        return [
+            too_little if value < low else too_much
+            for (too_little, too_much), value, low, high in zip(
+                TRAITS, evidence.traits.tolist(), least.tolist(), most.tolist(), strict=True
+            )
+            if not low <= value <= high
+        ]
 
     def optima(self, evidence: Evidence) -> np.ndarray:
         """Equally likely values of the optimal makespan, ascending, within the bounds."""
         if not len(self.ratios):
             return np.linspace(evidence.lower, evidence.upper, QUANTILES)
-        expected = max(evidence.clues @ self.weights[:-2] + self.weights[-2], self.weights[-1])
+        slopes, (intercept, least) = self.weights[:PREDICTORS], self.weights[PREDICTORS:]
+        expected = max(evidence.predictors @ slopes + intercept, least)
         ratios = self.ratios[self.edges.searchsorted(expected), ::-1]
         return np.maximum(evidence.upper * (1 - expected * ratios), evidence.lower)
 
 
-def _regress(clues: np.ndarray, gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _regress(predictors: np.ndarray, gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The weights, and each label's expected gap by a regression that did not see it."""
     from sklearn.linear_model import Ridge, RidgeCV  # Slow to import, and not needed to predict.
     from sklearn.model_selection import KFold, cross_val_predict
 
-    centre, spread = clues.mean(0), clues.std(0)
-    scale = np.divide(_EMPHASIS, spread, np.zeros(CLUES), where=spread > 1e-9)
-    scaled = (clues - centre) * scale
+    centre, spread = predictors.mean(0), predictors.std(0)
+    scale = np.divide(_PREDICTOR_SCALES, spread, np.zeros(PREDICTORS), where=spread > 1e-9)
+    scaled = (predictors - centre) * scale
     ridge = RidgeCV(np.logspace(1, 6, 11)).fit(scaled, gaps)
     folds = KFold(10, shuffle=True, random_state=0)
     expected = cross_val_predict(Ridge(ridge.alpha_), scaled, gaps, cv=folds)

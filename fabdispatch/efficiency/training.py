@@ -10,13 +10,16 @@ from tabulate import tabulate
 from fabdispatch._util.files import PathLike, prepare_model_output
 from fabdispatch._util.parallel import Workers
 from fabdispatch.efficiency.evidence import EFFORTS, Evidence, examine_all
-from fabdispatch.efficiency.forecast import Forecast, fit_classes, forecast, mean_ratios
+from fabdispatch.efficiency.forecast import Forecast, fit_classes, forecast
 from fabdispatch.efficiency.labels import Label, by_size, read_labels
 from fabdispatch.efficiency.size_class import MIN_LABELS, SizeClass
 from fabdispatch.efficiency.storage import save_classes
+from fabdispatch.efficiency.threshold import thresholds_of
 from fabdispatch.errors import InputError
 
 _FOLDS = 5
+_FACTS = "size", "labels", "unproven", "threshold", "effort"
+_SHARES = "accuracy", "error", "worst_error", "coverage", "width"
 
 
 def assess(labels: Sequence[Label], forecasts: Sequence[Forecast]) -> dict[str, Any]:
@@ -33,17 +36,19 @@ def assess(labels: Sequence[Label], forecasts: Sequence[Forecast]) -> dict[str, 
         errors = [max(abs(guess - end) / max(end, 1) for guess in guesses) for end in ends]
         right = truth is not None and own.efficient == truth
         covered, width = low <= ends[1] <= high, (high - low) / max(label.upper, 1)
-        rows.append((right, errors[1], max(errors), covered, width))
-    means = np.mean(rows, axis=0).tolist()
-    return dict(zip(("accuracy", "error", "worst_error", "coverage", "width"), means, strict=True))
+        rows.append((right, errors[-1], max(errors), covered, width))
+    return dict(zip(_SHARES, np.mean(rows, axis=0).tolist(), strict=True))
 
 
-def cross_validated(found: Sequence[Evidence], makespans: np.ndarray) -> list[Forecast]:
+def cross_validated(labels: Sequence[Label], found: Sequence[Evidence]) -> list[Forecast]:
     """Each instance's forecast by a class, threshold included, that was fitted without it."""
-    fold = np.arange(len(found)) % _FOLDS
-    others = [np.flatnonzero(fold != k) for k in range(_FOLDS)]
-    fitted = [SizeClass.fit([found[k] for k in own.tolist()], makespans[own]) for own in others]
-    return [forecast({x.size: fitted[k]}, x) for x, k in zip(found, fold, strict=True)]
+    fitted = []
+    for fold in range(_FOLDS):
+        others = [k for k in range(len(labels)) if k % _FOLDS != fold]
+        (threshold,) = thresholds_of([labels[k] for k in others]).values()
+        makespans = np.array([labels[k].upper for k in others])
+        fitted.append(SizeClass.fit([found[k] for k in others], makespans, threshold))
+    return [forecast({x.size: fitted[k % _FOLDS]}, x) for k, x in enumerate(found)]
 
 
 @dataclass(frozen=True)
@@ -59,7 +64,7 @@ class Training:
 
     def __str__(self) -> str:
         rows = [
-            list(own.values())[:5] + [100 * x for x in list(own.values())[5:]]
+            [own[name] for name in _FACTS] + [100 * own[name] for name in _SHARES]
             for own in self.scores
         ]
         header = "size", "labels", "unproven", "mean C'", "effort"
@@ -81,9 +86,18 @@ class Training:
 def train(
     labels: PathLike | None, out: PathLike, *, workers: Workers = None, progress: bool = False
 ) -> Training:
-    """Fit a class to each size in a file of labels; with None, in those that are shipped.
+    """Fit a model to each size that has at least 20 labels, at every effort.
 
     Where an optimum is unproven, the best makespan known stands in for it.
+
+    Args:
+        labels: A file written by `label`, or None for the labels that are shipped.
+        out: The model file to write.
+        workers: The number of processes, or a Dask client. By default, all cores.
+        progress: Whether to show a progress bar on a terminal.
+
+    Returns:
+        The cross-validated `scores` of each size and effort, and the sizes with `too_few` labels.
     """
     prepare_model_output(out, labels)
     sizes = by_size(read_labels(labels))
@@ -92,7 +106,7 @@ def train(
         raise InputError(f"{labels}: training needs at least {MIN_LABELS} labels of one size")
     kept = [label for own in sizes.values() for label in own]
     instances, makespans = [label.instance for label in kept], np.array([x.upper for x in kept])
-    thresholds = mean_ratios(instances, makespans)
+    thresholds = thresholds_of(kept)
     classes, scores = {}, []
     for effort in EFFORTS:
         found = examine_all(instances, effort, thresholds, workers, progress)
@@ -102,9 +116,8 @@ def train(
                     f"{labels}: {label.instance.name} is labelled {label.lower} to {label.upper}, "
                     f"but its optimum is from {evidence.lower} to {evidence.upper}; remove the row"
                 )
-        classes[effort], first = fit_classes(found, makespans), 0
+        classes[effort] = fit_classes(found, makespans, thresholds)
         for size, own in sizes.items():
-            part = slice(first, first := first + len(own))
             facts = {
                 "size": size,
                 "labels": len(own),
@@ -112,6 +125,8 @@ def train(
                 "threshold": thresholds[size],
                 "effort": effort,
             }
-            scores.append(facts | assess(own, cross_validated(found[part], makespans[part])))
+            scores.append(
+                facts | assess(own, cross_validated(own, [x for x in found if x.size == size]))
+            )
     save_classes(classes, out)
     return Training(str(out), sorted(scores, key=lambda x: list(sizes).index(x["size"])), too_few)

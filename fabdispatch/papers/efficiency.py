@@ -18,6 +18,7 @@ from fabdispatch._util.parallel import worker_count
 from fabdispatch._util.progress import progress_bar
 from fabdispatch.efficiency.estimators import PaperFeatures
 from fabdispatch.efficiency.labels import Label, by_size, read_labels
+from fabdispatch.efficiency.threshold import thresholds_of
 from fabdispatch.errors import require_within
 from fabdispatch.evaluation.intervals import estimate, spell
 from fabdispatch.evaluation.seeds import MAX_SEED
@@ -52,7 +53,7 @@ def split(labels: list[Label]) -> tuple[list[Label], list[Label]]:
 def _rows(size: str, labels: list[Label], method: str, seed: int, workers: int) -> list[Any]:
     """The method at the paper's settings, if it gives any, and at the best of the grid."""
     training, test = split(labels)
-    threshold = np.mean([label.c_prime for label in training])
+    threshold = thresholds_of(training)[size]
     (x, y), held_out = (
         (
             PaperFeatures().transform(label.instance for label in part),
@@ -93,7 +94,7 @@ def _shares(percentages: Any) -> dict[str, float]:
 
 def _describe(size: str, labels: list[Label]) -> dict[str, Any]:
     training, test = split(labels)
-    threshold = float(np.mean([label.c_prime for label in training]))
+    threshold = thresholds_of(training)[size]
     return {
         "size": size,
         "labels": len(labels),
@@ -142,7 +143,19 @@ class Reproduction:
 def reproduce_efficiency(
     quick: bool = False, seed: int = 0, workers: int | None = None, progress: bool = False
 ) -> Reproduction:
-    """`seed` shuffles the folds. An unproven label takes the class of its best known makespan."""
+    """Repeat Table 3 of Mirshekarian and Šormaz on the labels that are shipped.
+
+    An unproven label takes the class of its best known makespan.
+
+    Args:
+        quick: Whether to use only 250 labels of each size.
+        seed: Shuffles the folds.
+        workers: The number of processes. By default, all cores.
+        progress: Whether to show a progress bar on a terminal.
+
+    Returns:
+        The paper's `table` beside ours, and facts on the `classes`.
+    """
     require_within("seed", seed, 0, MAX_SEED)
     shipped, jobs = by_size(read_labels()), worker_count(workers)
     labels = {size: shipped[size][: _QUICK_LABELS if quick else None] for size in PAPER_MEANS}
