@@ -171,7 +171,8 @@ def test_a_model_learns_from_optimal_schedules_and_serves_other_sizes(tmp_path):
     summary = fabdispatch.evaluate_jobshop("10x8", policies, seed=0, workers=1).summary
     assert summary["model"]["candidates"] == "active" and summary["model"]["versus"]["high"] < 0
     larger = generate("taillard", 12, 12, 0)  # Square, so that greedy is not already optimal.
-    assert solve(larger, model).starts == solve(larger, lambda d: model(d)).starts
+    called = fabdispatch.made_for(candidates="active")(lambda d: model(d))
+    assert solve(larger, model).starts == solve(larger, called).starts
     assert solve(larger, model, samples=32).makespan < solve(larger, model).makespan
 
 
@@ -207,7 +208,8 @@ def test_a_schedule_below_a_stated_lower_bound_exposes_the_bound():
 
 
 def test_a_comparison_says_what_makes_its_rows_unlike():
-    comparison = fabdispatch.evaluate_jobshop(["ta01"], ["mwr", lambda d: d.delay], samples=2)
+    active = fabdispatch.made_for(candidates="active")(lambda d: d.delay)
+    comparison = fabdispatch.evaluate_jobshop(["ta01"], ["mwr", active], samples=2)
     assert "samples: 2" in str(comparison) and "different candidate sets" in str(comparison)
 
 

@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 
+from fabdispatch._util import hashing
 from fabdispatch._util.jit import compiled, inlined
 
 
@@ -70,6 +71,22 @@ def sample_row(logits: np.ndarray, uniform: float) -> int:
         if left < 0:
             return row
     return len(logits) - 1
+
+
+@inlined
+def gumbel_row(scores: np.ndarray, size: int, temperature: float, key: int, counter: int) -> int:
+    """As `sample_row` for the first `size` scores, by adding Gumbel noise to each.
+
+    This way allows infinite scores, and a temperature of zero, which gives the first best row.
+    """
+    best, top = 0, -math.inf
+    for row in range(size):
+        score = scores[row]
+        if temperature:
+            score -= temperature * math.log(-math.log(hashing.uniform(key, counter + row)))
+        if score > top:
+            best, top = row, score
+    return best
 
 
 @compiled

@@ -7,7 +7,6 @@ from typing import Any, Self
 from fabdispatch.agents.registry import PolicySource, load_jobshop_policy
 from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.schedule import Schedule
-from fabdispatch.decision import candidate_set_of
 from fabdispatch.envs.jobshop.dispatch import in_lockstep, one_by_one, sample_key, usual_candidates
 from fabdispatch.envs.jobshop.sampling import MAX_SAMPLES, best_of
 from fabdispatch.envs.jobshop.shops import check_candidates
@@ -41,7 +40,9 @@ class Solver:
         require_within("samples", samples, 1, MAX_SAMPLES)
         require_within("seed", seed, 0, MAX_SEED)
         policy: Any = load_jobshop_policy(source)
-        candidates = candidates or candidate_set_of(policy) or usual_candidates(policy)
+        candidates = candidates or (
+            "active" if isinstance(policy, str) else usual_candidates(policy)
+        )
         options = int(samples), seconds, moves, int(seed), independent
         return cls(policy, check_candidates(candidates), *options)
 

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import gymnasium as gym
@@ -93,7 +94,7 @@ class DispatchEnv(gym.Env):
         if features:
             schema = _schema_from(features, schema)
         if wait:
-            schema = Schema(schema.status, (*schema.candidates, Column("wait", "flag")))
+            schema = replace(schema, candidates=(*schema.candidates, Column("wait", "flag")))
         self.schema, self.render_mode = schema, render_mode
         self._features, self._strict, self._wait = features, strict, wait
         self._ragged = observation == "ragged"

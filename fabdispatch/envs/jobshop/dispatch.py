@@ -2,23 +2,27 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
+from fabdispatch import rules
 from fabdispatch._util.hashing import mix, uniform
 from fabdispatch._util.jit import compiled, in_place, inlined
+from fabdispatch._util.ragged import gumbel_row
 from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.schedule import Schedule
-from fabdispatch.decision import Policy, Schema, scores_of
+from fabdispatch.decision import Policy, Schema, candidate_set_of, scores_of
 from fabdispatch.envs.jobshop import engine
 from fabdispatch.envs.jobshop.columns import describe
 from fabdispatch.envs.jobshop.guide import follow, kept_operations
 from fabdispatch.envs.jobshop.shops import Shop, Shops, features_for
-from fabdispatch.rules import JOBSHOP_RULES
 
 
+@runtime_checkable
 class Network(Protocol):
+    """A policy that scores many decisions at once, and whose samples follow its probabilities."""
+
     def logits(
         self, schema: Schema, status: np.ndarray, rows: np.ndarray, offsets: np.ndarray
     ) -> np.ndarray:
@@ -27,47 +31,35 @@ class Network(Protocol):
 
 Guide = np.ndarray | None  # Start times, whose beginning a sample keeps.
 Sampler = Callable[[Instance, range, Guide], Iterator[Schedule]]  # Sample 0 is greedy.
-_LOCKSTEP = 256_000  # Operations in memory at once.
+_MAX_AT_ONCE = 256_000  # Operations in memory at once.
 # A rule's scores have no scale, so a sample's noise is this share of their range in the choice.
 _NOISE = 0.2
-_RULES = list(JOBSHOP_RULES.values())
-_spt, _lpt, _lwr, _mwr, _mor, _fifo_mwr, _random = map(inlined, _RULES)
+_RULES = list(rules.JOBSHOP_RULES.values())
+_MAX_ROWS = 2**20  # Random draws set aside for each choice.
 
 
-@inlined
-def _score(rule: int, row: Any) -> float:
-    if rule == 0:
-        return _spt(row)
-    if rule == 1:
-        return _lpt(row)
-    if rule == 2:
-        return _lwr(row)
-    if rule == 3:
-        return _mwr(row)
-    if rule == 4:
-        return _mor(row)
-    if rule == 5:
-        return _fifo_mwr(row)
-    return _random(row)
+def _compile_rules(first: int) -> Any:
+    """A compiled function that scores a row by any of the rules from number `first` on."""
+    rule = inlined(_RULES[first])
+    if first == len(_RULES) - 1:
+        return inlined(lambda number, row: rule(row))
+    later = _compile_rules(first + 1)
+    return inlined(lambda number, row: rule(row) if number == first else later(number, row))
+
+
+_score = _compile_rules(0)
 
 
 @in_place
-def _pick(scores: np.ndarray, size: int, noise: float, relative: bool, key: int, done: int) -> int:
-    """The best row once Gumbel noise is added, which draws it from a softmax of the scores."""
-    if noise and relative:
+def _pick(scores: np.ndarray, size: int, noise: float, key: int, done: int) -> int:
+    """The best row, or one drawn at a temperature that is `noise` times the scores' range."""
+    if noise:
         high, low = -math.inf, math.inf
         for row in range(size):
             if math.isfinite(scores[row]):
                 high, low = max(high, scores[row]), min(low, scores[row])
         noise *= high - low if high > low else 1.0
-    best, top = 0, -math.inf
-    for row in range(size):
-        score = scores[row]
-        if noise:
-            score -= noise * math.log(-math.log(uniform(key + 1, done * 2**20 + row)))
-        if score > top:
-            best, top = row, score
-    return best
+    return gumbel_row(scores, size, noise, key + 1, done * _MAX_ROWS)
 
 
 @in_place
@@ -87,7 +79,7 @@ def _follow_rule(
         for row in range(shop.size):
             scores[row] = _score(rule, describe(operations, machines, queue, shop, row, draw))
         engine.start(
-            operations, machines, queue, shop, _pick(scores, shop.size, noise, True, key, shop.done)
+            operations, machines, queue, shop, _pick(scores, shop.size, noise, key, shop.done)
         )
 
 
@@ -95,9 +87,10 @@ def _follow_rule(
 def _pick_each(scores: Any, shops: Any, seed: int, first: int) -> np.ndarray:
     rows, at = np.empty(len(shops), np.int64), 0
     for k in range(len(shops)):
-        noise, key = 1.0 if first + k else 0.0, sample_key(seed, first + k)
-        rows[k] = _pick(scores[at:], shops[k].size, noise, False, key, shops[k].done)
-        at += shops[k].size
+        shop, sample = shops[k], first + k
+        temperature, key = 1.0 if sample else 0.0, sample_key(seed, sample)
+        rows[k] = gumbel_row(scores[at:], shop.size, temperature, key + 1, shop.done * _MAX_ROWS)
+        at += shop.size
     return rows
 
 
@@ -107,8 +100,8 @@ def sample_key(seed: int, sample: int) -> Any:
 
 
 def usual_candidates(policy: Policy) -> str:
-    """Rules choose among non-delay candidates, as in the literature; others as the environment."""
-    return "non-delay" if any(policy is rule for rule in _RULES) else "active"
+    """The set that a policy was made for, or else the literature's for rules: non-delay."""
+    return candidate_set_of(policy) or "non-delay"
 
 
 def dispatch(instance: Instance, policy: Policy) -> Schedule:
@@ -133,7 +126,7 @@ def one_by_one(
         else:
             while shop.size:
                 scores[: shop.size] = scores_of(policy, shop.decision())
-                shop.start(_pick(scores, shop.size, noise, True, key, shop.done))
+                shop.start(_pick(scores, shop.size, noise, key, shop.done))
         yield shop.schedule()
 
 
@@ -142,7 +135,7 @@ def in_lockstep(
 ) -> Iterator[Schedule]:
     """As `one_by_one`, for a network: samples go through it together, by its own probabilities."""
     operations = len(instance.machines)
-    at_once, features = max(_LOCKSTEP // operations, 1), features_for(network)
+    at_once, features = max(_MAX_AT_ONCE // operations, 1), features_for(network)
     for first in numbers[::at_once]:
         count = min(at_once, numbers.stop - first)
         shops = Shops(count, operations, instance.machine_count, candidates, features)
@@ -151,7 +144,7 @@ def in_lockstep(
             if guide is not None:
                 kept = kept_operations(sample_key(seed, first + k), operations)
                 follow(*shops.arrays, k, guide, kept)
-        while (decisions := shops.decisions()) is not None:
-            scores = network.logits(shops.schema, *decisions[1:]).astype(float)
-            shops.start_all(_pick_each(scores, shops.state, seed, first))
+        while (batch := shops.decisions()) is not None:
+            logits = network.logits(shops.schema, batch.status, batch.rows, batch.offsets)
+            shops.start_all(_pick_each(logits.astype(float), shops.state, seed, first))
         yield from map(shops.schedule, range(count))

@@ -2,7 +2,8 @@
 
 Any number of shops lie side by side in four flat arrays, and every index is into the whole array.
 Each job's next operation waits in its machine's queue, in order of arrival, so the candidates
-are the head of one queue. With the candidate set `all`, every job waits in the first queue.
+are the head of one queue. With the candidate set `all`, every job waits in the first machine's
+queue, so the `owner` of an operation's queue need not be the machine that runs it.
 """
 
 from typing import Any
@@ -28,10 +29,12 @@ OPERATION = _record("machine duration job work left start", "pressure")
 # earliest finish in its queue for active candidates, and otherwise the earliest start.
 MACHINE = _record("free load queued key first count")
 WAITING = _record("operation ready duration job")
-# The choice in hand is among `size` rows of the queue of `lane`. They are its first ones, but for
-# the last, which is at `last`. `bound` is a lower bound on the makespan, and ends up equal to it.
+# The choice in hand is among `size` rows of the queue of the machine `asking`. They are its first
+# ones, but for the last, which is at `last`. `bound` is a lower bound on the makespan, and ends up
+# equal to it. The `per_` fields are one over the mean duration, the longest job's work and the most
+# operations in a job.
 SHOP = _record(
-    "mode first_machine machines operations done open_jobs bound lane size last now",
+    "mode first_machine machines operations done open_jobs bound asking size last now",
     "per_duration per_work per_operation",
 )
 
@@ -45,9 +48,9 @@ def _key(mode: int, free: int, entry: Any) -> int:
 def _enqueue(operations: Any, machines: Any, queue: Any, shop: Any, index: int, ready: int) -> None:
     operation = operations[index]
     machines[operation.machine].queued += operation.duration
-    lane = machines[shop.first_machine if shop.mode == ALL else operation.machine]
-    place = lane.first + lane.count
-    while place > lane.first:
+    owner = machines[shop.first_machine if shop.mode == ALL else operation.machine]
+    place = owner.first + owner.count
+    while place > owner.first:
         before = queue[place - 1]
         if before.ready < ready or (before.ready == ready and before.job < operation.job):
             break
@@ -56,45 +59,45 @@ def _enqueue(operations: Any, machines: Any, queue: Any, shop: Any, index: int, 
     entry = queue[place]
     entry.operation, entry.ready = index, ready
     entry.duration, entry.job = operation.duration, operation.job
-    lane.count += 1
-    lane.key = min(lane.key, _key(shop.mode, lane.free, entry))
+    owner.count += 1
+    owner.key = min(owner.key, _key(shop.mode, owner.free, entry))
 
 
 @in_place
 def _find_candidates(machines: Any, queue: Any, shop: Any) -> None:
-    shop.lane, key = shop.first_machine, machines[shop.first_machine].key
+    shop.asking, key = shop.first_machine, machines[shop.first_machine].key
     if shop.mode != ALL:
         for index in range(shop.first_machine + 1, shop.first_machine + shop.machines):
             if machines[index].key < key:
-                shop.lane, key = index, machines[index].key
-    lane, size = machines[shop.lane], 0
+                shop.asking, key = index, machines[index].key
+    owner, size = machines[shop.asking], 0
     if shop.mode == ALL:
-        size = lane.count
+        size = owner.count
     elif shop.mode == NON_DELAY:
-        while size < lane.count and queue[lane.first + size].ready <= key:
+        while size < owner.count and queue[owner.first + size].ready <= key:
             size += 1
-    elif lane.count:  # Giffler and Thompson: what can finish first, and all that can start before.
+    elif owner.count:  # Giffler and Thompson: what can finish first, and all that can start before.
         found = False
-        while size < lane.count and max(lane.free, queue[lane.first + size].ready) < key:
-            found |= _key(ACTIVE, lane.free, queue[lane.first + size]) == key
+        while size < owner.count and max(owner.free, queue[owner.first + size].ready) < key:
+            found |= _key(ACTIVE, owner.free, queue[owner.first + size]) == key
             size += 1
         if not found:  # It takes no time, so it does not start before it finishes.
-            shop.size, shop.last = size + 1, lane.first + size
-            while _key(ACTIVE, lane.free, queue[shop.last]) != key:
+            shop.size, shop.last = size + 1, owner.first + size
+            while _key(ACTIVE, owner.free, queue[shop.last]) != key:
                 shop.last += 1
             return
-    shop.size, shop.last = size, lane.first + size - 1
+    shop.size, shop.last = size, owner.first + size - 1
 
 
 @in_place
 def place_of(machines: Any, shop: Any, row: int) -> int:
     """Where a candidate stands in `queue`."""
-    return shop.last if row == shop.size - 1 else machines[shop.lane].first + row
+    return shop.last if row == shop.size - 1 else machines[shop.asking].first + row
 
 
 @in_place
 def _schedule(operations: Any, machines: Any, queue: Any, shop: Any, row: int) -> None:
-    lane, place = machines[shop.lane], place_of(machines, shop, row)
+    owner, place = machines[shop.asking], place_of(machines, shop, row)
     index = queue[place].operation
     operation = operations[index]
     machine = machines[operation.machine]
@@ -105,18 +108,18 @@ def _schedule(operations: Any, machines: Any, queue: Any, shop: Any, row: int) -
     shop.bound = max(shop.bound, operation.start + operation.work, machine.free + machine.load)
     shop.done += 1
 
-    lane.count -= 1
-    end = lane.first + lane.count
+    owner.count -= 1
+    end = owner.first + owner.count
     for later in range(place, end):
         queue[later] = queue[later + 1]
     key = NEVER
-    for waiting in range(lane.first, end):
+    for waiting in range(owner.first, end):
         if queue[waiting].ready >= key:  # Those behind it are no sooner.
             break
-        key = min(key, _key(shop.mode, lane.free, queue[waiting]))
+        key = min(key, _key(shop.mode, owner.free, queue[waiting]))
         if shop.mode != ACTIVE:
             break
-    lane.key = key
+    owner.key = key
     if operation.left > 1:
         _enqueue(operations, machines, queue, shop, index + 1, machine.free)
     else:

@@ -6,13 +6,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fabdispatch._util.files import PathLike
 from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.schedule import Schedule
+from fabdispatch.datasets.jobshop.sources import Sources
 from fabdispatch.decision import Decision
-from fabdispatch.envs.base import DispatchEnv, Features, Observation, blank_decision
+from fabdispatch.envs.base import (
+    DispatchEnv,
+    Features,
+    Observation,
+    blank_decision,
+    check_reset_options,
+)
 from fabdispatch.envs.jobshop.shops import SCHEMAS, Shop, check_candidates, check_features
-from fabdispatch.envs.jobshop.supply import Generator, Supply
+from fabdispatch.envs.jobshop.supply import Generator, Supply, next_draw_seed
 
 
 class Progress(NamedTuple):
@@ -24,14 +30,29 @@ class Progress(NamedTuple):
 
 
 class JobShopDispatchEnv(DispatchEnv):
-    """A machine picks its next operation; one step is one real choice. See `docs/job-shops.md`."""
+    """A machine picks its next operation; one step is one real choice.
+
+    Args:
+        instance: A name, a file or an `Instance`; or a suite or a list, of which each reset draws
+            one. `reset(options={"instance": ...})` chooses the instance of one episode.
+        jobs: With `machines`, the size of a new instance at each reset instead. By default 15.
+        machines: See `jobs`.
+        generator: What makes those: "taillard" (the default), "uniform", "dmu", or a function of
+            jobs, machines and a seed.
+        candidates: The candidate set: "active", "non-delay" or "all".
+        features: "basic", "lookahead", or a function from a decision to a status and a table.
+        observation: "padded" to a row for each job, or "ragged".
+        strict: Raise on a masked action, rather than take row 0.
+        reward: A function of the `Progress` before and after a step.
+        render_mode: "rgb_array" draws a Gantt chart.
+    """
 
     def __init__(
         self,
-        instance: Instance | PathLike | None = None,
+        instance: Sources | None = None,
         jobs: int | None = None,
         machines: int | None = None,
-        generator: str | Generator = "taillard",
+        generator: str | Generator | None = None,
         candidates: str = "active",
         features: str | Features | None = "basic",
         observation: str = "padded",
@@ -48,14 +69,16 @@ class JobShopDispatchEnv(DispatchEnv):
         self._reward = reward
         self._seed = 0
         self.shop: Any = None
+        self.last_schedule: Schedule | None = None  # The last finished one; a reset keeps it.
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
+        wanted = check_reset_options(options, ["instance"]).get("instance")
+        chosen = None if wanted is None else self._supply.find(wanted, self._ragged)
         super().reset(seed=seed)
-        instance = self._supply.draw(self.np_random)
-        # The seed only feeds `Decision.draw`, and must not use up the instances' stream.
-        self._seed = (self._seed + 2**32 if seed is None else seed) % 2**62
+        instance = chosen or self._supply.draw(self.np_random)
+        self._seed = next_draw_seed(self._seed, seed)
         self.shop = shop = Shop(instance, self.candidates, self._seed, self._feature_set)
         self._paid = self._counted = self._masked_actions = 0
         observation = self._observe(shop) if shop.size else self._blank(rows=1)
@@ -71,6 +94,7 @@ class JobShopDispatchEnv(DispatchEnv):
         observation = self._blank(rows=1) if finished else self._observe(shop)
         if finished:
             self._end_episode()
+            self.last_schedule = shop.schedule()
         reward = float(self._paid - shop.bound)
         if self._reward:
             before = Progress(self._paid, self._counted, False)
@@ -102,6 +126,11 @@ class JobShopDispatchEnv(DispatchEnv):
         if self.shop is None:
             self._require_running()
         return self.shop.schedule()
+
+    @property
+    def instance(self) -> Instance:
+        """This episode's instance."""
+        return self.schedule.instance
 
     def render(self) -> np.ndarray | None:  # type: ignore[override]
         if self.render_mode is None:

@@ -4,7 +4,7 @@ Two cheap projections feed them. Near: when each job's next few operations could
 job were in the way. Far: all remaining work, with each job stretched evenly up to the bound.
 """
 
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -31,7 +31,7 @@ _FIRST_STATUS, _FIRST = len(SCHEMA.status), len(SCHEMA.candidates)
 
 _PERIODS = 8  # That the time left is cut into.
 _DEPTH = 4  # Operations of each job in the near projection.
-_ROOM = 16  # Arrivals kept for each machine: the earliest ones.
+_MAX_ARRIVALS = 16  # Arrivals kept for each machine: the earliest ones.
 _REFRESHES = 1000  # The far projection reads every operation, so a large shop reuses it.
 _ARRIVAL = np.dtype([(name, "i8") for name in ("head", "duration", "work", "job")])
 # For each machine. `finish` is a bound on when its last job ends, and `outlook` an estimate.
@@ -47,9 +47,17 @@ PROJECTION = np.dtype(
 )
 
 
-def blank_outlook(shops: int, machines: int) -> tuple[np.ndarray, ...]:
-    arrivals = np.zeros((shops * machines, _ROOM), _ARRIVAL)
-    return np.zeros(shops * machines, OUTLOOK), arrivals, np.zeros(shops, PROJECTION)
+class Lookahead(NamedTuple):
+    """The projections' working arrays, in the order in which `write_lookahead` takes them."""
+
+    outlooks: np.ndarray
+    arrivals: np.ndarray
+    projections: np.ndarray
+
+    @classmethod
+    def blank(cls, shops: int, machines: int) -> Self:
+        arrivals = np.zeros((shops * machines, _MAX_ARRIVALS), _ARRIVAL)
+        return cls(np.zeros(shops * machines, OUTLOOK), arrivals, np.zeros(shops, PROJECTION))
 
 
 @inlined
@@ -76,8 +84,8 @@ def _project_far(
         for period in range(_PERIODS):
             outlooks[index].crowd[period] = 0
     work = 0
-    for lane in own:
-        for place in range(machines[lane].first, machines[lane].first + machines[lane].count):
+    for owner in own:
+        for place in range(machines[owner].first, machines[owner].first + machines[owner].count):
             at = queue[place].operation
             first = operations[at]
             head = begin = max(queue[place].ready, machines[first.machine].free)
@@ -120,18 +128,18 @@ def _project_near(
     operations: Any, machines: Any, queue: Any, shop: Any, outlooks: Any, arrivals: Any
 ) -> None:
     own = range(shop.first_machine, shop.first_machine + shop.machines)
-    for lane in own:
-        outlooks[lane].count = 0
-    for lane in own:
-        for place in range(machines[lane].first, machines[lane].first + machines[lane].count):
+    for machine in own:
+        outlooks[machine].count = 0
+    for owner in own:
+        for place in range(machines[owner].first, machines[owner].first + machines[owner].count):
             at, head = queue[place].operation, queue[place].ready
             for k in range(np.uint64(at), np.uint64(at + min(operations[at].left, _DEPTH))):
                 operation = operations[k]
                 index: Any = np.uint64(operation.machine)
                 head = max(head, machines[index].free)
                 slot = outlooks[index].count
-                if slot < _ROOM or head < arrivals[index, _ROOM - 1].head:
-                    slot = min(slot, _ROOM - 1)
+                if slot < _MAX_ARRIVALS or head < arrivals[index, _MAX_ARRIVALS - 1].head:
+                    slot = min(slot, _MAX_ARRIVALS - 1)
                     outlooks[index].count = slot + 1
                     while slot and arrivals[index, np.uint64(slot - 1)].head > head:
                         arrivals[index, np.uint64(slot)] = arrivals[index, np.uint64(slot - 1)]

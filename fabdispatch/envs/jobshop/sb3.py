@@ -3,24 +3,35 @@
 from typing import Any
 
 import numpy as np
+from gymnasium.vector import AutoresetMode
 from stable_baselines3.common.vec_env import VecEnv
 
+from fabdispatch.envs.base import check_reset_options
 from fabdispatch.envs.jobshop.vector import JobShopVectorEnv
 
 
 class JobShopVecEnv(VecEnv):
-    """Takes `num_envs` and the environment's arguments. An episode resets as it ends."""
+    """Many episodes of `JobShopDispatch-v0` for Stable-Baselines3. Each resets as it ends.
+
+    Args:
+        num_envs: How many episodes run side by side.
+        **options: The arguments of `JobShopDispatch-v0`, other than functions and `observation`.
+    """
 
     def __init__(self, num_envs: int, **options: Any) -> None:
-        self.env = JobShopVectorEnv(num_envs, **options)
+        self.env = JobShopVectorEnv(num_envs, autoreset_mode=AutoresetMode.SAME_STEP, **options)
         super().__init__(num_envs, self.env.single_observation_space, self.env.single_action_space)
         self._lengths = np.zeros(num_envs, int)
 
     def reset(self) -> Any:
-        self._observation, _ = self.env.reset(seed=self._seeds)
+        instances = [
+            check_reset_options(own, ["instance"]).get("instance") for own in self._options
+        ]
+        observation, _ = self.env.reset(seed=self._seeds, options={"instance": instances})
         self._reset_seeds()
+        self._reset_options()
         self._lengths[:] = 0
-        return self._observation
+        return observation
 
     def step_async(self, actions: np.ndarray) -> None:
         self._actions = actions
@@ -31,34 +42,34 @@ class JobShopVecEnv(VecEnv):
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
         for k in np.flatnonzero(ended).tolist():
             infos[k] = {
-                "terminal_observation": {name: part[k] for name, part in observation.items()},
+                "terminal_observation": info["final_obs"][k],
                 "TimeLimit.truncated": False,
-                "episode": {"r": -float(info["bound"][k]), "l": int(self._lengths[k])},
-                "schedule": self.env.schedule(k),
-                "masked_actions": int(info["masked_actions"][k]),
+                "episode": {
+                    "r": -float(info["final_info"]["bound"][k]),
+                    "l": int(self._lengths[k]),
+                },
+                "schedule": self.env.envs[k].last_schedule,
+                "masked_actions": int(info["final_info"]["masked_actions"][k]),
             }
-        if ended.any():
-            observation, _ = self.env.reset(options={"reset_mask": ended})
-            self._lengths[ended] = 0
-        self._observation = observation
+            self._lengths[k] = 0
         return observation, rewards.astype(np.float32), ended, infos
 
     def action_masks(self) -> np.ndarray:
-        return self._observation["mask"].astype(bool)
+        return self.env.action_masks()
 
     def env_method(
         self, method_name: str, *arguments: Any, indices: Any = None, **named: Any
     ) -> Any:
-        if method_name != "action_masks":
-            raise AttributeError(f"episodes stepped together have no {method_name} of their own")
-        return list(self.action_masks()[list(self._get_indices(indices))])
+        if method_name == "action_masks":  # MaskablePPO asks at every step.
+            return list(self.action_masks()[list(self._get_indices(indices))])
+        return [method(*arguments, **named) for method in self.get_attr(method_name, indices)]
 
     def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
-        value = getattr(self if attr_name == "action_masks" else self.env, attr_name)
-        return [value for _ in self._get_indices(indices)]
+        return [getattr(self.env.envs[k], attr_name) for k in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
-        setattr(self.env, attr_name, value)
+        for k in self._get_indices(indices):
+            setattr(self.env.envs[k], attr_name, value)
 
     def env_is_wrapped(self, wrapper_class: Any, indices: Any = None) -> list[bool]:
         return [False for _ in self._get_indices(indices)]

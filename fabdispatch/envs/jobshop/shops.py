@@ -1,6 +1,8 @@
 """Job shops being scheduled, one or many in lockstep. They can be copied and pickled."""
 
-from typing import Any
+from dataclasses import replace
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,10 +10,10 @@ from fabdispatch._util.hashing import lottery
 from fabdispatch._util.jit import compiled, direct, in_place
 from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.schedule import Schedule
-from fabdispatch.decision import Decision, Decisions, feature_set_of
+from fabdispatch.decision import Decision, Decisions, Schema, feature_set_of
 from fabdispatch.envs.jobshop import engine
 from fabdispatch.envs.jobshop.columns import SCHEMA, write
-from fabdispatch.envs.jobshop.lookahead import LOOKAHEAD, blank_outlook, write_lookahead
+from fabdispatch.envs.jobshop.lookahead import LOOKAHEAD, Lookahead, write_lookahead
 from fabdispatch.errors import InputError, unknown
 
 MAX_HELD = 20_000_000  # Operations, over all shops in lockstep: about 2 GB.
@@ -34,6 +36,20 @@ def check_features(name: str) -> str:
 def features_for(policy: Any) -> str:
     """The smaller set of columns, unless the policy's `schema` or `features` asks for more."""
     return feature_set_of(policy, SCHEMAS, "basic")
+
+
+@cache
+def _schema_of(features: str, candidates: str) -> Schema:
+    return replace(SCHEMAS[check_features(features)], candidate_set=check_candidates(candidates))
+
+
+class Arrays(NamedTuple):
+    """The engine's state, in the order in which its compiled functions take it."""
+
+    operations: np.ndarray
+    machines: np.ndarray
+    queue: np.ndarray
+    shops: np.ndarray
 
 
 @in_place
@@ -113,12 +129,11 @@ class Shops:
     ) -> None:
         if count * max(operations, machines) > MAX_HELD:
             raise InputError(f"{count:,} shops of this size exceed {MAX_HELD:,} operations in all")
-        self.candidates = check_candidates(candidates)
-        self.schema = SCHEMAS[check_features(features)]
-        self._outlook = blank_outlook(count, machines) if features == "lookahead" else None
+        self.candidates, self.schema = candidates, _schema_of(features, candidates)
+        self._lookahead = Lookahead.blank(count, machines) if features == "lookahead" else None
         self.instances: list[Any] = [None] * count
-        self._room = operations, machines
-        self.arrays = (
+        self._max_operations, self._max_machines = operations, machines
+        self.arrays = Arrays(
             np.zeros(count * operations, engine.OPERATION),
             np.zeros(count * machines, engine.MACHINE),
             np.zeros(count * operations, engine.WAITING),
@@ -129,22 +144,27 @@ class Shops:
 
     @property
     def state(self) -> np.ndarray:
-        return self.arrays[3]
+        """A record of `engine.SHOP` for each shop."""
+        return self.arrays.shops
+
+    def has_room_for(self, instance: Instance) -> bool:
+        operations, machines = len(instance.machines), instance.machine_count
+        return operations <= self._max_operations and machines <= self._max_machines
 
     def load(self, k: int, instance: Instance) -> None:
         """Begin shop `k` anew, and run it to its first real choice."""
-        if len(instance.machines) > self._room[0] or instance.machine_count > self._room[1]:
+        if not self.has_room_for(instance):
             raise InputError(
                 f"{instance.name} has more operations or machines than there is room for"
             )
         self.instances[k] = instance
-        if self._outlook:
-            self._outlook[2]["until"][k] = 0
+        if self._lookahead:
+            self._lookahead.projections["until"][k] = 0
         self.state["machines"][k] = instance.machine_count
         _load(
             *self.arrays,
             k,
-            k * self._room[0],
+            k * self._max_operations,
             instance.machines,
             instance.durations,
             instance.offsets,
@@ -156,8 +176,8 @@ class Shops:
 
     def write(self, status: np.ndarray, table: np.ndarray, first_rows: np.ndarray) -> None:
         """Into zeroed arrays: each shop's status, and its candidates from its first row on."""
-        if self._outlook:
-            _fill_all_lookahead(*self.arrays, *self._outlook, status, table, first_rows)
+        if self._lookahead:
+            _fill_all_lookahead(*self.arrays, *self._lookahead, status, table, first_rows)
         else:
             _fill_all(*self.arrays, status, table, first_rows)
 
@@ -171,21 +191,41 @@ class Shops:
         self.write(status, table, first_rows)
         return Decisions(running, status[running], table, offsets)
 
+    def decision_of(self, k: int, seed: int) -> Decision:
+        """The choice in hand in shop `k`, which must have one. `seed` gives its `draw`."""
+        state = self.state[k : k + 1]
+        status = np.zeros((1, len(self.schema.status)), np.float32)
+        table = np.zeros((state["size"][0], len(self.schema.candidates)), np.float32)
+        arrays = self.arrays._replace(shops=state)
+        if ahead := self._lookahead:
+            ahead = ahead._replace(projections=ahead.projections[k : k + 1])
+            _fill_all_lookahead(*arrays, *ahead, status, table, _FIRST_ROW)
+        else:
+            _fill_all(*arrays, status, table, _FIRST_ROW)
+        return Decision(self.schema, status[0], table, lottery(seed, int(state["done"][0])))
+
     def schedule(self, k: int = 0) -> Schedule:
         """What shop `k` has scheduled so far. An operation still to come starts at -1."""
-        instance, first = self.instances[k], k * self._room[0]
-        times = self.arrays[0]["start"][first : first + len(instance.machines)].copy()
+        instance, first = self.instances[k], k * self._max_operations
+        times = self.arrays.operations["start"][first : first + len(instance.machines)].copy()
         return Schedule(instance, times, self.candidates)
 
 
 class Shop(Shops):
-    """One job shop. While `size` is above zero, look at `decision` and `start` a row."""
+    """One job shop. While `size` is above zero, look at `decision` and `start` a row.
+
+    Args:
+        instance: What to schedule.
+        candidates: The candidate set: "active", "non-delay" or "all".
+        seed: Seed of the decisions' `draw`.
+        features: The decisions' columns: "basic" or "lookahead".
+    """
 
     def __init__(
         self, instance: Instance, candidates: str = "active", seed: int = 0, features: str = "basic"
     ) -> None:
         super().__init__(1, len(instance.machines), instance.machine_count, candidates, features)
-        self.seed = seed  # Of the decisions' `draw`.
+        self.seed = seed
         self.load(0, instance)
         self.refresh()
 
@@ -199,6 +239,7 @@ class Shop(Shops):
         )
 
     def start(self, row: int) -> None:
+        """Schedule the candidate in this row, and go on to the next real choice."""
         if not 0 <= row < self.size:
             raise IndexError(f"row {row} is not one of the {self.size} candidates")
         row = int(row)  # The first call fixes the type for all later ones.
@@ -206,12 +247,13 @@ class Shop(Shops):
 
     def fill(self, status: np.ndarray, table: np.ndarray) -> None:
         """Write the choice in hand into zeroed float32 arrays, of at least `size` rows."""
-        if self._outlook:
+        if self._lookahead:
             self.write(status[None], table, _FIRST_ROW)
         else:
             _direct(_fill, *self.arrays, status, table)(*self.arrays, status, table)
 
     def decision(self) -> Decision:
+        """The choice in hand."""
         if not self.size:
             raise RuntimeError("the schedule is finished")
         schema = self.schema
@@ -224,9 +266,9 @@ class Shop(Shops):
     def jobs(self) -> np.ndarray:
         """The job of each candidate."""
         state = self.state[0]
-        places = self.arrays[1]["first"][state["lane"]] + np.arange(self.size)
+        places = self.arrays.machines["first"][state["asking"]] + np.arange(self.size)
         places[-1:] = state["last"]
-        return self.arrays[2]["job"][places]
+        return self.arrays.queue["job"][places]
 
 
 _ENTRIES: dict[Any, Any] = {}

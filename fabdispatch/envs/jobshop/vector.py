@@ -1,7 +1,6 @@
 """Many episodes of `JobShopDispatch-v0`, stepped in compiled code: what `gym.make_vec` makes."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import gymnasium as gym
@@ -10,25 +9,35 @@ from gymnasium.utils.seeding import np_random
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from fabdispatch._util.files import PathLike
 from fabdispatch._util.jit import in_place
 from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.schedule import Schedule
-from fabdispatch.envs.base import DispatchEnv, Observation, check_render_mode, observation_space
+from fabdispatch.datasets.jobshop.sources import Sources
+from fabdispatch.decision import Decision
+from fabdispatch.envs.base import (
+    DispatchEnv,
+    Observation,
+    blank_decision,
+    check_render_mode,
+    check_reset_options,
+    observation_space,
+    warn_of_masked_action,
+)
 from fabdispatch.envs.jobshop import engine
 from fabdispatch.envs.jobshop.shops import Shops
-from fabdispatch.envs.jobshop.supply import Generator, Supply
-from fabdispatch.errors import InputError, require_within
+from fabdispatch.envs.jobshop.supply import Generator, Supply, next_draw_seed
+from fabdispatch.errors import InputError, require_within, unknown
 
 _INFO = ("bound", "operations", "masked_actions")
-_PAID, _MASKED, _OVER = range(3)  # The columns of an episode's books.
+# `paid` is the part of the makespan that an episode's rewards have covered so far.
+_EPISODE = np.dtype([("paid", "i8"), ("masked_actions", "i8"), ("over", "?")], align=True)
 
 
 @in_place
-def _first_illegal(shops: Any, books: Any, actions: Any, limit: int, strict: bool) -> int:
+def _first_illegal(shops: Any, episodes: Any, actions: Any, limit: int, strict: bool) -> int:
     for k in range(len(shops)):
         legal = max(shops[k].size, 1) if strict else limit
-        if not books[k, _OVER] and not 0 <= actions[k] < legal:
+        if not episodes[k].over and not 0 <= actions[k] < legal:
             return k
     return -1
 
@@ -39,40 +48,61 @@ def _step(
     machines: Any,
     queue: Any,
     shops: Any,
-    books: Any,
+    episodes: Any,
     actions: Any,
     rewards: Any,
     ended: Any,
-) -> int:
-    """Step the episodes that are running, and return how many were over before."""
-    over = 0
+) -> tuple[int, int]:
+    """Step the running episodes. Counts those that were over before, and the masked actions."""
+    over = masked = 0
     for k in range(len(shops)):
-        shop, row = shops[k], actions[k]
-        if books[k, _OVER]:
+        shop, episode, row = shops[k], episodes[k], actions[k]
+        if episode.over:
             over += 1
             continue
         if row >= max(shop.size, 1):
             row = 0
-            books[k, _MASKED] += 1
+            episode.masked_actions += 1
+            masked += 1
         if shop.size:
             engine.start(operations, machines, queue, shop, row)
-        rewards[k], books[k, _PAID] = books[k, _PAID] - shop.bound, shop.bound
-        ended[k] = books[k, _OVER] = shop.size == 0
-    return over
+        rewards[k], episode.paid = episode.paid - shop.bound, shop.bound
+        ended[k] = episode.over = shop.size == 0
+    return over, masked
 
 
 @in_place
-def _observe(shops: Any, books: Any, masks: Any, info: Any) -> None:
+def _write_masks(shops: Any, masks: Any) -> None:
     for k in range(len(shops)):
-        shop = shops[k]
-        for row in range(max(shop.size, 1)):
+        for row in range(max(shops[k].size, 1)):  # A softmax over no row would be NaN.
             masks[k, row] = 1
-        info[0, k], info[1, k], info[2, k] = shop.bound, shop.done, books[k, _MASKED]
+
+
+@in_place
+def _write_info(shops: Any, episodes: Any, shown: Any, info: Any) -> None:
+    for k in range(len(shops)):
+        if shown[k]:
+            shop = shops[k]
+            info[0, k], info[1, k], info[2, k] = shop.bound, shop.done, episodes[k].masked_actions
+
+
+def _autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
+    try:
+        return AutoresetMode(mode)
+    except ValueError:
+        known = [one.value for one in AutoresetMode]
+        raise InputError(unknown("autoreset mode", mode, known)) from None
 
 
 class JobShopVectorEnv(VectorEnv):
-    """Matches `num_envs` single environments step for step. An episode that has ended is reset by
-    the next step, which ignores its action.
+    """Matches `num_envs` single environments in a `SyncVectorEnv`, step for step.
+
+    Args:
+        num_envs: How many episodes run side by side.
+        autoreset_mode: When an episode that has ended is reset: by the "NextStep", which ignores
+            its action; in the "SameStep"; or only by `reset` ("Disabled").
+
+    The other arguments are those of `JobShopDispatch-v0`, but `features` cannot be a function.
     """
 
     metadata = {**DispatchEnv.metadata, "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
@@ -80,14 +110,15 @@ class JobShopVectorEnv(VectorEnv):
     def __init__(
         self,
         num_envs: int = 1,
-        instance: Instance | PathLike | None = None,
+        instance: Sources | None = None,
         jobs: int | None = None,
         machines: int | None = None,
-        generator: str | Generator = "taillard",
+        generator: str | Generator | None = None,
         candidates: str = "active",
         strict: bool = False,
         render_mode: str | None = None,
         features: str = "basic",
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         **others: Any,
     ) -> None:
         if others or callable(features):
@@ -98,18 +129,20 @@ class JobShopVectorEnv(VectorEnv):
             )
         require_within("num_envs", num_envs, 1, 1_000_000)
         check_render_mode(render_mode)
+        self.autoreset_mode = _autoreset_mode(autoreset_mode)
+        self.metadata = {**DispatchEnv.metadata, "autoreset_mode": self.autoreset_mode}
         self._supply = supply = Supply(instance, jobs, machines, generator)
         self.shops = Shops(num_envs, supply.operations, supply.machines, candidates, features)
-        self.num_envs, self.render_mode = num_envs, render_mode
-        self.schema = replace(self.shops.schema, candidate_set=candidates)
+        self.num_envs, self.render_mode, self.schema = num_envs, render_mode, self.shops.schema
         self.single_observation_space = observation_space(self.schema, supply.jobs)
         self.single_action_space = gym.spaces.Discrete(supply.jobs)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
-        self._strict, self._first_rows = bool(strict), np.arange(num_envs) * supply.jobs
-        self._books = np.zeros((num_envs, 3), np.int64)
-        self._rngs: list[Any] = [None] * num_envs
-        self._running = False
+        self.envs = [SubEnv(self, k) for k in range(num_envs)]
+        self._features, self._strict = features, bool(strict)
+        self._first_rows = np.arange(num_envs) * supply.jobs
+        self._episodes = np.zeros(num_envs, _EPISODE)
+        self._running = self._warned = False
 
     def reset(
         self,
@@ -117,59 +150,190 @@ class JobShopVectorEnv(VectorEnv):
         seed: int | Sequence[int | None] | None = None,
         options: dict[str, Any] | None = None,
     ) -> tuple[Observation, dict[str, Any]]:
-        """`options={"reset_mask": flags}` resets only some episodes."""
-        count = self.num_envs
+        """Begin new episodes.
+
+        Args:
+            seed: The first of consecutive seeds, or a list with one for each episode.
+            options: `reset_mask`, flags that say which episodes to reset; and `instance`, one for
+                all of them or a list with one for each episode.
+
+        Returns:
+            The observations and the info.
+        """
+        count, options = self.num_envs, check_reset_options(options, ["instance", "reset_mask"])
         if seed is None or isinstance(seed, int | np.integer):
             seed = [None if seed is None else int(seed) + k for k in range(count)]
-        chosen = (options or {}).get("reset_mask", np.ones(count, bool))
-        if len(seed) != count or len(chosen) != count or not (self._running or np.all(chosen)):
-            raise InputError(f"a list of seeds, or a first reset, must cover all {count} episodes")
+        chosen = np.array(options.get("reset_mask", [True] * count), bool)
+        instances = self._instances(options.get("instance"))
+        if {len(seed), len(chosen), len(instances)} != {count}:
+            raise InputError(f"a list of seeds, flags or instances must cover all {count} episodes")
+        if chosen.all():
+            self._make_room([instance for instance in instances if instance])
+        elif not self._running:
+            raise InputError(f"a first reset must cover all {count} episodes")
         for k in np.flatnonzero(chosen).tolist():
-            if seed[k] is not None or self._rngs[k] is None:
-                self._rngs[k] = np_random(seed[k])[0]
-            self._begin(k)
+            self._begin(k, seed[k], instances[k])
         self._running = True
-        return self._observe()
+        return self._observe(), self._info(chosen)
 
-    def _begin(self, k: int) -> None:
-        self.shops.load(k, self._supply.draw(self._rngs[k]))
-        self._books[k] = 0
+    def _instances(self, wanted: Any) -> list[Instance | None]:
+        if isinstance(wanted, list | tuple):
+            return [None if one is None else self._supply.find(one) for one in wanted]
+        return [None if wanted is None else self._supply.find(wanted)] * self.num_envs
+
+    def _make_room(self, instances: list[Instance]) -> None:
+        if not all(map(self.shops.has_room_for, instances)):
+            operations = max(self._supply.operations, *(len(one.machines) for one in instances))
+            machines = max(self._supply.machines, *(one.machine_count for one in instances))
+            candidates = self.shops.candidates
+            self.shops = Shops(self.num_envs, operations, machines, candidates, self._features)
+
+    def _begin(self, k: int, seed: int | None = None, instance: Instance | None = None) -> None:
+        env = self.envs[k]
+        if seed is not None or env.np_random is None:
+            env.np_random = np_random(seed)[0]
+        env.draw_seed = next_draw_seed(env.draw_seed, seed)
+        self.shops.load(k, instance or self._supply.draw(env.np_random))
+        self._episodes[k] = 0, 0, False
 
     def step(self, actions: Any) -> tuple[Observation, Any, Any, Any, dict[str, Any]]:
-        count, arrays, books = self.num_envs, self.shops.arrays, self._books
+        count, episodes = self.num_envs, self._episodes
+        actions = self._checked(actions)
+        rewards, ended = np.zeros(count), np.zeros(count, bool)
+        over_before, masked = _step(*self.shops.arrays, episodes, actions, rewards, ended)
+        if masked and not self._warned:
+            warn_of_masked_action()
+            self._warned = True
+        finished, final = ended.nonzero()[0].tolist(), {}
+        for k in finished:
+            self.envs[k].last_schedule = self.shops.schedule(k)
+        if over_before:
+            for k in np.flatnonzero(episodes["over"] > ended).tolist():
+                self._begin(k)
+        elif finished and self.autoreset_mode is AutoresetMode.SAME_STEP:
+            final = self._final_info(ended)
+            for k in finished:
+                self._begin(k)
+        info = self._info(np.ones(count, bool)) | final
+        return self._observe(), rewards, ended, np.zeros(count, bool), info
+
+    def _checked(self, actions: Any) -> np.ndarray:
+        episodes = self._episodes
         if not self._running:
             raise gym.error.ResetNeeded("call reset before step")
-        actions = np.ascontiguousarray(actions, np.int64)
-        if actions.shape != (count,):
-            raise InputError(f"give one action for each of the {count} episodes")
-        if (k := _first_illegal(arrays[3], books, actions, self._supply.jobs, self._strict)) >= 0:
+        if self.autoreset_mode is AutoresetMode.DISABLED and episodes["over"].any():
+            raise gym.error.ResetNeeded("an episode is over; reset it with the option reset_mask")
+        actions, rows = np.ascontiguousarray(actions, np.int64), self._supply.jobs
+        if actions.shape != (self.num_envs,):
+            raise InputError(f"give one action for each of the {self.num_envs} episodes")
+        if (k := _first_illegal(self.shops.state, episodes, actions, rows, self._strict)) >= 0:
             raise InputError(f"action {actions[k]} is not legal in episode {k}")
-        rewards, ended = np.zeros(count), np.zeros(count, bool)
-        if _step(*arrays, books, actions, rewards, ended):
-            for k in np.flatnonzero(books[:, _OVER] > ended).tolist():
-                self._begin(k)
-        observation, info = self._observe()
-        return observation, rewards, ended, np.zeros(count, bool), info
+        return actions
 
-    def _observe(self) -> tuple[Observation, dict[str, Any]]:
-        count, size = self.num_envs, self._supply.jobs
-        status = np.zeros((count, len(self.schema.status)), np.float32)
-        tables = np.zeros((count, size, len(self.schema.candidates)), np.float32)
-        masks, values = np.zeros((count, size), np.int8), np.empty((3, count), np.int64)
-        self.shops.write(status, tables.reshape(count * size, -1), self._first_rows)
-        _observe(self.shops.state, self._books, masks, values)
-        info, everyone = {}, np.ones(count, bool)
+    def _blank(self, count: int) -> Observation:
+        rows, schema = self._supply.jobs, self.schema
+        return {
+            "status": np.zeros((count, len(schema.status)), np.float32),
+            "candidates": np.zeros((count, rows, len(schema.candidates)), np.float32),
+            "mask": np.zeros((count, rows), np.int8),
+        }
+
+    def _observe(self) -> Observation:
+        observation = self._blank(self.num_envs)
+        table = observation["candidates"].reshape(-1, len(self.schema.candidates))
+        self.shops.write(observation["status"], table, self._first_rows)
+        _write_masks(self.shops.state, observation["mask"])
+        return observation
+
+    def _info(self, shown: np.ndarray) -> dict[str, Any]:
+        """In Gymnasium's layout, where `_name` flags the episodes that have a `name`."""
+        values, info = np.zeros((len(_INFO), self.num_envs), np.int64), {}
+        _write_info(self.shops.state, self._episodes, shown, values)
         for row, name in enumerate(_INFO):
-            info[name], info[f"_{name}"] = values[row], everyone
-        return {"status": status, "candidates": tables, "mask": masks}, info
+            info[name], info[f"_{name}"] = values[row], shown
+        return info
+
+    def _final_info(self, ended: np.ndarray) -> dict[str, Any]:
+        """What a same-step reset would otherwise hide. A finished shop shows one blank row."""
+        ended, blank = ended.copy(), self._blank(np.count_nonzero(ended))
+        blank["mask"][:, 0] = 1
+        observations = np.full(self.num_envs, None)
+        for place, k in enumerate(np.flatnonzero(ended)):
+            observations[k] = {name: part[place] for name, part in blank.items()}
+        final = {"final_obs": observations, "final_info": self._info(ended)}
+        return final | {f"_{name}": ended for name in final}
+
+    def action_masks(self) -> np.ndarray:
+        """Which actions are legal in each episode."""
+        return np.arange(self._supply.jobs) < np.maximum(self.shops.state["size"], 1)[:, None]
+
+    def call(self, name: str, *arguments: Any, **named: Any) -> tuple[Any, ...]:
+        """Each sub-environment's attribute of this name; of a method, its result."""
+        found = (getattr(env, name) for env in self.envs)
+        return tuple(one(*arguments, **named) if callable(one) else one for one in found)
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        """As `call`, with no arguments."""
+        return self.call(name)
+
+    def set_attr(self, name: str, values: Any) -> None:
+        """Set an attribute of each sub-environment, from a list or to one value."""
+        values = values if isinstance(values, list | tuple) else [values] * self.num_envs
+        if len(values) != self.num_envs:
+            raise InputError(f"give one value, or one for each of the {self.num_envs} episodes")
+        for env, value in zip(self.envs, values, strict=True):
+            setattr(env, name, value)
 
     def schedule(self, k: int) -> Schedule:
-        """Episode k's schedule so far; it is whole from its last step until its next."""
+        """Episode k's schedule so far. After a reset, see its `last_schedule`."""
+        if not self._running:
+            raise gym.error.ResetNeeded("the episodes have not begun; call reset")
         return self.shops.schedule(k)
 
     def render(self) -> Any:
+        return None if self.render_mode is None else self.call("render")
+
+
+class SubEnv:
+    """One place in the vector environment, with the attributes of a single environment."""
+
+    def __init__(self, vector: JobShopVectorEnv, k: int) -> None:
+        self._vector, self._k = vector, k
+        self.np_random: Any = None
+        self.draw_seed = 0
+        self.last_schedule: Schedule | None = None
+
+    # Read-only, since all episodes share them.
+    schema = property(lambda self: self._vector.schema)
+    candidates = property(lambda self: self._vector.shops.candidates)
+    observation_space = property(lambda self: self._vector.single_observation_space)
+    action_space = property(lambda self: self._vector.single_action_space)
+    render_mode = property(lambda self: self._vector.render_mode)
+    metadata = property(lambda self: self._vector.metadata)
+    spec = property(lambda self: self._vector.spec)
+
+    @property
+    def schedule(self) -> Schedule:
+        return self._vector.schedule(self._k)
+
+    @property
+    def instance(self) -> Instance:
+        return self.schedule.instance
+
+    @property
+    def decision(self) -> Decision:
+        """The candidates on show; in a shop with no choice left, one blank row."""
+        shops = self._vector.shops
+        if shops.state["size"][self._k]:
+            return shops.decision_of(self._k, self.draw_seed)
+        return blank_decision(shops.schema, rows=1)
+
+    def action_masks(self) -> np.ndarray:
+        return np.arange(self.action_space.n) < max(self._vector.shops.state["size"][self._k], 1)
+
+    def render(self) -> np.ndarray | None:
         if self.render_mode is None:
             return None
         from fabdispatch.envs.jobshop.gantt import gantt_image
 
-        return tuple(gantt_image(self.schedule(k)) for k in range(self.num_envs))
+        return gantt_image(self.schedule)
