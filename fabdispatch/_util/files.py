@@ -1,6 +1,7 @@
 """Opening users' files, packed or not, and writing files without ever leaving half of one."""
 
 import gzip
+import os
 import re
 import secrets
 import zipfile
@@ -11,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
 
+from fabdispatch._util.file_kinds import MODEL, FileKind
 from fabdispatch.errors import InputError
 
 PathLike = str | Path
@@ -152,23 +154,44 @@ def inert(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) else text
 
 
-def prepare_output(path: PathLike, *inputs: object) -> Path:
-    """Make the folder for an output file, so that a bad path fails before the work, not after."""
+def prepare_output(path: PathLike, *inputs: object, kind: FileKind | None = None) -> Path:
+    """Check an output's name and make its folder, so that a bad one fails before the work.
+
+    Args:
+        path: The file to write.
+        inputs: What the job reads, and its other outputs. Those that name a file must not name
+            this one.
+        kind: What will be written. An existing file of any other kind is refused.
+    """
     path = Path(path)
-    if path.is_dir():
-        raise InputError(f"{path} is a folder; give the name of a file to write")
+    if path.exists() and not path.is_file():
+        what = "a folder" if path.is_dir() else "a device or a pipe"
+        raise InputError(f"{path} is {what}; give the name of a file to write")
     if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise InputError(f"{path}: workbooks are not written; a table is *.csv, which they open")
-    for source in inputs:
-        if isinstance(source, str | Path) and Path(source).resolve() == path.resolve():
-            raise InputError(f"{path} is also an input, and would be lost; choose another name")
-    path.parent.mkdir(parents=True, exist_ok=True)
+    if any(_names_file(str(x), path) for x in inputs if isinstance(x, str | Path)):
+        raise InputError(f"{path} is also an input, and would be lost; choose another name")
+    if kind is not None and path.exists() and not kind.may_replace(path):
+        raise InputError(
+            f"{path} is not {kind.name} from an earlier run, and would be lost; "
+            "choose another name, or delete it"
+        )
+    folder = path.resolve().parent
+    folder.mkdir(parents=True, exist_ok=True)
+    if not os.access(folder, os.W_OK):
+        raise InputError(f"{path}: its folder cannot be written to")
     return path
 
 
-def prepare_model_output(path: PathLike, *inputs: object) -> Path:
-    """As `prepare_output`. A table's name is a slip that would cost the user a log or labels."""
-    path = prepare_output(path, *inputs)
+def _names_file(source: str, path: Path) -> bool:
+    """Whether `source`, with or without a selector as in "file:name", leads to `path`."""
+    names = map(os.path.expanduser, (source, source.rpartition(":")[0]))
+    return any(os.path.realpath(name) == os.path.realpath(path) for name in names)
+
+
+def prepare_model_output(path: PathLike, *inputs: object, kind: FileKind = MODEL) -> Path:
+    """As `prepare_output`. A table's name is a slip, even where no such file exists yet."""
+    path = prepare_output(path, *inputs, kind=kind)
     if path.suffix.lower() in (".csv", ".tsv", ".parquet"):
         raise InputError(f"{path} is a table's name; name the model *.safetensors")
     return path
@@ -177,10 +200,14 @@ def prepare_model_output(path: PathLike, *inputs: object) -> Path:
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a temporary name that becomes `path` only if the block finishes."""
-    path = prepare_output(path)
-    temporary = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
+    target = prepare_output(path).resolve()  # A link stays, and leads to the new file.
+    temporary = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
     try:
         yield temporary
-        temporary.replace(path)
+        temporary.replace(target)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(temporary)):  # A full disk names no file.
+            raise OSError(error.errno, os.strerror(error.errno), str(path)) from None
+        raise
     finally:
         temporary.unlink(missing_ok=True)

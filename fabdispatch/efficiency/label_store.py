@@ -34,10 +34,7 @@ class LabelStore:
                 labels += read_labels(self._journal) if whole else []
         known: dict[Instance, Label] = {}
         for label in labels:
-            old = known.get(label.instance, label)
-            lower, upper = max(old.lower, label.lower), min(old.upper, label.upper)
-            seconds = max(old.seconds, label.seconds)
-            known[label.instance] = Label(old.instance, lower, upper, seconds, old.recipe)
+            known[label.instance] = known.get(label.instance, label).merged(label)
         return known
 
     def append(self, label: Label) -> None:

@@ -3,7 +3,7 @@
 import csv
 import zlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -58,6 +58,11 @@ class Label:
             return None
         return self.c_prime < threshold
 
+    def merged(self, other: "Label") -> "Label":
+        """The closest bounds that two labels of one instance give together."""
+        lower, upper = max(self.lower, other.lower), min(self.upper, other.upper)
+        return replace(self, lower=lower, upper=upper, seconds=max(self.seconds, other.seconds))
+
     def cells(self) -> dict[str, Any]:
         instance = self.instance
         status = "optimal" if self.optimal else "unproven"
@@ -92,7 +97,15 @@ def write_labels(labels: Iterable[Label], path: PathLike) -> None:
 
 
 def read_labels(path: PathLike | None = None, strict: bool = False) -> list[Label]:
-    """The labels in a file; by default, those shipped. `strict` refuses columns of other names."""
+    """Read a file of labels. An instance that it repeats counts once.
+
+    Args:
+        path: A CSV file written by `label`. By default, the labels that are shipped.
+        strict: Whether to refuse columns that `label` does not write.
+
+    Returns:
+        The labels, each with its `instance` and the bounds `lower` and `upper` on its optimum.
+    """
     path = SHIPPED if path is None else Path(path)
     fix = "Expected a file from `fabdispatch efficiency label`"
     table = read_table(path, ["format"], max_megabytes=MAX_MEGABYTES, fix=fix)
@@ -108,12 +121,9 @@ def read_labels(path: PathLike | None = None, strict: bool = False) -> list[Labe
     merged: dict[Instance, Label] = {}
     for row in rows:  # Files pasted together may repeat an instance, which must count once.
         new = _label_of(row)
-        old = merged.get(new.instance, new)
-        lower, upper = max(old.lower, new.lower), min(old.upper, new.upper)
-        if lower > upper:
+        label = merged[new.instance] = merged.get(new.instance, new).merged(new)
+        if label.lower > label.upper:
             raise row.error("lower", "an earlier row gives this instance other bounds; remove one")
-        seconds = max(old.seconds, new.seconds)
-        merged[new.instance] = Label(old.instance, lower, upper, seconds, old.recipe)
     return list(merged.values())
 
 

@@ -8,6 +8,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from tabulate import tabulate
 
+from fabdispatch._util import file_kinds
 from fabdispatch._util.files import PathLike, prepare_output, replacing
 from fabdispatch.datasets.jobshop.generators import parse_size
 from fabdispatch.efficiency.estimators import PaperFeatures
@@ -90,8 +91,10 @@ def rank(
     """
     from scipy.stats import rankdata
 
-    if plot is not None and prepare_output(plot, labels).suffix.lower() != ".png":
-        raise InputError(f"{plot}: the plot is a PNG file; name it *.png")
+    if plot is not None:
+        path = prepare_output(plot, labels, kind=file_kinds.CHART)
+        if path.suffix.lower() != ".png":
+            raise InputError(f"{plot}: the plot is a PNG file; name it *.png")
     sizes = by_size(read_labels(labels))
     size = "{}x{}".format(*parse_size(size)) if size else max(sizes, key=lambda s: len(sizes[s]))
     if size not in sizes:

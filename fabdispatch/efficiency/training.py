@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from tabulate import tabulate
 
+from fabdispatch._util import file_kinds
 from fabdispatch._util.files import PathLike, prepare_model_output
 from fabdispatch._util.parallel import Workers
 from fabdispatch.efficiency.evidence import EFFORTS, Evidence, examine_all
@@ -99,7 +100,7 @@ def train(
     Returns:
         The cross-validated `scores` of each size and effort, and the sizes with `too_few` labels.
     """
-    prepare_model_output(out, labels)
+    prepare_model_output(out, labels, kind=file_kinds.EFFICIENCY_MODEL)
     sizes = by_size(read_labels(labels))
     too_few = {size: len(sizes.pop(size)) for size in list(sizes) if len(sizes[size]) < MIN_LABELS}
     if not sizes:
