@@ -6,9 +6,9 @@ from paper_sample import SAMPLE
 from sklearn.base import clone
 
 import fabdispatch
+from fabdispatch.agents.bounds import machine_bounds
 from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.efficiency import FEATURE_NAMES, PaperFeatures, c_prime
-from fabdispatch.efficiency.bounds import machine_bounds
 from fabdispatch.efficiency.evidence import EFFORTS, examine
 
 # Table 2 of Mirshekarian and Šormaz, as printed, but for feature 34, which it gives as 8.94.

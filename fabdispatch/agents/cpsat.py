@@ -1,7 +1,10 @@
 """Job shops solved by OR-Tools' CP-SAT, which also proves a lower bound."""
 
 import math
-from collections.abc import Iterable
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 from numbers import Integral
@@ -15,6 +18,10 @@ from fabdispatch.datasets.jobshop.schedule import Schedule
 from fabdispatch.errors import InputError, require_within
 
 WARM_SHARE = 0.2  # The most of the time that goes to the tabu search.
+# The limit on work normally ends a search, and repeatably. The clock is the fallback, and allows
+# this share of the time, and these seconds, more.
+_GRACE_SHARE, _GRACE_SECONDS = 0.1, 0.2
+_POLL_SECONDS = 0.02
 
 
 def _formulate(model: Any, instance: Instance, low: int, high: int) -> tuple[list[Any], Any]:
@@ -46,11 +53,12 @@ def _warm_moves(instance: Instance, seconds: float) -> int:
 
 
 def _work_per_second(instance: Instance) -> float:
-    """CP-SAT's deterministic time that passes in about a CPU second.
+    """CP-SAT's deterministic time that safely fits in a CPU second.
 
-    It counts ever less of the real effort as shops grow: a tenth as much at 10,000 operations.
+    That time counts ever less of the real effort as shops grow. On random shops of 225 to 5,000
+    operations, a unit took about 5 CPU seconds, and one more for each 100 operations.
     """
-    return 0.2 / (1 + (len(instance.durations) / 3500) ** 2)
+    return 0.75 / (5 + len(instance.durations) / 100)
 
 
 def _configure(settings: Any, work: float, seed: int, workers: int) -> None:
@@ -67,16 +75,32 @@ def _configure(settings: Any, work: float, seed: int, workers: int) -> None:
     settings.catch_sigint_signal = False
 
 
-def _solve(solver: Any, model: Any) -> Any:
-    """Solve in a thread, so that this one stays free to hear Ctrl-C."""
+def _stopwatch() -> Callable[[], float]:
+    """A function that gives the seconds used since now.
+
+    CPU time does not run on while the machine is busy elsewhere, and the wall clock does not count
+    this process's other threads, so it is the lesser of the two.
+    """
+    wall, cpu = time.perf_counter(), time.process_time()
+    return lambda: min(time.perf_counter() - wall, time.process_time() - cpu)
+
+
+def _solve(solver: Any, model: Any, out_of_time: Callable[[], bool]) -> tuple[Any, bool]:
+    """The status, and whether the clock ended the search.
+
+    It runs in a thread, so that this one stays free to watch the clock and hear Ctrl-C.
+    """
     with ThreadPoolExecutor(1) as pool:
         solving = pool.submit(solver.solve, model)
         try:
-            return solving.result()
+            while wait([solving], _POLL_SECONDS).not_done and not out_of_time():
+                pass
+            stopped = not solving.done()
         finally:
             while not solving.done():  # A request made before the search begins is lost.
                 solver.stop_search()
-                wait([solving], timeout=0.05)
+                wait([solving], _POLL_SECONDS)
+    return solving.result(), stopped
 
 
 def cpsat(
@@ -87,22 +111,38 @@ def cpsat(
     start: Schedule | None = None,
     warm_start: bool = True,
 ) -> Schedule:
-    """The best schedule found in about `seconds` of CPU time, and the bound that was proved.
+    """Search for an optimal schedule with CP-SAT.
 
-    The limit counts work done (CP-SAT's deterministic time), not the clock, so the result does
-    not depend on the machine or its load. It is never worse than `start`, by default the `mwr`
-    rule's schedule. With `warm_start`, a short tabu search improves that first.
+    Args:
+        instance: What to schedule.
+        seconds: The limit on CPU time. It is turned into an amount of work that normally takes
+            less, so that the result does not depend on the machine or its load. Where the time
+            runs out first, the search stops, with a warning that its result may not repeat.
+        seed: Seed of the search's random draws.
+        workers: Threads that share the work. On macOS there is only ever one.
+        start: A schedule that the result is no worse than; by default the `mwr` rule's.
+        warm_start: Let a short tabu search improve `start` first.
+
+    Returns:
+        The best schedule found, with the `bound` that was proved.
     """
     require_within("seconds", seconds, 0, math.inf)
     if not isinstance(workers, Integral) or not 1 <= workers <= 256:
         raise InputError(f"workers must be a whole number from 1 to 256, got {workers!r}")
+    if workers > 1 and sys.platform == "darwin":  # OR-Tools loads pyarrow itself, through pandas.
+        warnings.warn(
+            "CP-SAT runs with one worker, since on macOS several deadlock beside pyarrow",
+            stacklevel=2,
+        )
+        workers = 1
     moves = _warm_moves(instance, seconds) if warm_start else 0
     known = tabu(instance, moves, seed, start)
     if known.optimal or seconds == 0:
         return known
     left = seconds - moves / moves_per_second(instance)
     hint = warm_start or start is not None
-    return _improve(known, known.makespan - (not hint), left, seed, workers, hint)[0]
+    best, _ = _improve(known, known.makespan - (not hint), left, seed, workers, hint)
+    return best
 
 
 def prove(known: Schedule, seconds: float, goals: Iterable[int] = ()) -> Schedule:
@@ -124,16 +164,24 @@ def _improve(
     """Search the makespans up to `most`. Also returns how many of the seconds that took."""
     from ortools.sat.python import cp_model
 
+    elapsed, limit = _stopwatch(), (1 + _GRACE_SHARE) * seconds + _GRACE_SECONDS
     model, solver = cp_model.CpModel(), cp_model.CpSolver()
     instance, bound = known.instance, known.bound or 0
     starts, makespan = _formulate(model, instance, bound, most)
     if hint:
-        for variable, time in zip(starts, known.times.tolist(), strict=True):
-            model.add_hint(variable, time)
+        for variable, start in zip(starts, known.times.tolist(), strict=True):
+            model.add_hint(variable, start)
         model.add_hint(makespan, known.makespan)
     _configure(solver.parameters, seconds * _work_per_second(instance), seed, workers)
-    status = _solve(solver, model)
+    status, stopped = _solve(solver, model, lambda: elapsed() > limit)
     used = solver.response_proto.deterministic_time / _work_per_second(instance)
+    if stopped:
+        used = seconds
+        warnings.warn(
+            "CP-SAT's time ran out before its allowance of work did, so another run may give "
+            "another result",
+            stacklevel=1,
+        )
     if status == cp_model.INFEASIBLE and most < known.makespan:
         return replace(known, bound=most + 1), used
     if status in (cp_model.OPTIMAL, cp_model.FEASIBLE):

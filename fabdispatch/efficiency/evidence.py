@@ -8,10 +8,10 @@ import numpy as np
 
 from fabdispatch._util.parallel import Workers, in_order
 from fabdispatch._util.progress import progress_bar
+from fabdispatch.agents.bounds import machine_bounds
 from fabdispatch.agents.tabu import moves_per_second, tabu
 from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.schedule import Schedule
-from fabdispatch.efficiency.bounds import machine_bounds
 from fabdispatch.efficiency.features import FEATURE_NAMES, IS_TIME, c_prime, features_and_schedule
 from fabdispatch.errors import InputError, unknown
 

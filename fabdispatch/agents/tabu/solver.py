@@ -4,7 +4,7 @@ from numbers import Integral
 
 import numpy as np
 
-from fabdispatch.agents.tabu.bound import lower_bound
+from fabdispatch.agents.bounds import machine_bounds
 from fabdispatch.agents.tabu.graph import NODE, link_jobs, load
 from fabdispatch.agents.tabu.moves import MOVE
 from fabdispatch.agents.tabu.search import STATE, search
@@ -48,10 +48,18 @@ def _first_order(instance: Instance, start: Schedule | None) -> np.ndarray:
 def tabu(
     instance: Instance, moves: int | None = None, seed: int = 0, start: Schedule | None = None
 ) -> Schedule:
-    """The best schedule met in `moves` moves from `start`, by default the `mwr` rule's.
+    """Improve a schedule by tabu search.
 
-    The search ends early if it reaches a simple lower bound, which is the result's `bound`.
     The same arguments always give the same schedule, and more moves never give a longer one.
+
+    Args:
+        instance: What to schedule.
+        moves: How many moves to make; by default, about three CPU seconds' worth.
+        seed: Seed of the search's random draws.
+        start: The schedule to begin from; by default the `mwr` rule's.
+
+    Returns:
+        The best schedule met. Its `bound` is the one-machine bound, at which the search stops.
     """
     moves = default_moves(instance) if moves is None else moves
     _require_whole("moves", moves, MAX_MOVES)
@@ -64,9 +72,9 @@ def tabu(
     link_jobs(early, late, durations, offsets)
     load(early, late, order, machines)
 
-    bound = lower_bound(machines, durations, offsets)
-    makespan = late["reach"].max()
-    state = np.array([(seed, bound, makespan, 0, 0)], STATE)
+    bound = int(machine_bounds(machines, durations, offsets, instance.machine_count).max())
+    state = np.zeros(1, STATE)
+    state["key"], state["bound"], state["best"] = seed, bound, late["reach"].max()
     memory = np.zeros(2 ** min((32 * size).bit_length(), 18), np.int64)
     offered = np.empty(4 * size, MOVE)
     stride = 1 + moves_per_second(instance) // 10  # Compiled code does not see Ctrl-C.

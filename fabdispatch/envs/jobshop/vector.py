@@ -28,18 +28,9 @@ from fabdispatch.envs.jobshop.shops import Shops
 from fabdispatch.envs.jobshop.supply import Generator, Supply, next_draw_seed
 from fabdispatch.errors import InputError, require_within, unknown
 
-_INFO = ("bound", "operations", "masked_actions")
+_INFO = [(name, f"_{name}") for name in ("bound", "operations", "masked_actions")]
 # `paid` is the part of the makespan that an episode's rewards have covered so far.
 _EPISODE = np.dtype([("paid", "i8"), ("masked_actions", "i8"), ("over", "?")], align=True)
-
-
-@in_place
-def _first_illegal(shops: Any, episodes: Any, actions: Any, limit: int, strict: bool) -> int:
-    for k in range(len(shops)):
-        legal = max(shops[k].size, 1) if strict else limit
-        if not episodes[k].over and not 0 <= actions[k] < legal:
-            return k
-    return -1
 
 
 @in_place
@@ -52,8 +43,17 @@ def _step(
     actions: Any,
     rewards: Any,
     ended: Any,
-) -> tuple[int, int]:
-    """Step the running episodes. Counts those that were over before, and the masked actions."""
+    limit: int,
+    strict: bool,
+) -> tuple[int, int, int]:
+    """Step the running episodes, unless an action is illegal.
+
+    Returns that action's episode or -1, the count of masked actions, and of episodes that are over.
+    """
+    for k in range(len(shops)):
+        legal = max(shops[k].size, 1) if strict else limit
+        if not episodes[k].over and not 0 <= actions[k] < legal:
+            return k, 0, 0
     over = masked = 0
     for k in range(len(shops)):
         shop, episode, row = shops[k], episodes[k], actions[k]
@@ -68,22 +68,25 @@ def _step(
             engine.start(operations, machines, queue, shop, row)
         rewards[k], episode.paid = episode.paid - shop.bound, shop.bound
         ended[k] = episode.over = shop.size == 0
-    return over, masked
+        over += episode.over
+    return -1, masked, over
 
 
 @in_place
-def _write_masks(shops: Any, masks: Any) -> None:
+def _write_masks_and_info(shops: Any, episodes: Any, masks: Any, info: Any) -> None:
     for k in range(len(shops)):
-        for row in range(max(shops[k].size, 1)):  # A softmax over no row would be NaN.
+        shop = shops[k]
+        for row in range(max(shop.size, 1)):  # A softmax over no row would be NaN.
             masks[k, row] = 1
+        info[0, k], info[1, k], info[2, k] = shop.bound, shop.done, episodes[k].masked_actions
 
 
-@in_place
-def _write_info(shops: Any, episodes: Any, shown: Any, info: Any) -> None:
-    for k in range(len(shops)):
-        if shown[k]:
-            shop = shops[k]
-            info[0, k], info[1, k], info[2, k] = shop.bound, shop.done, episodes[k].masked_actions
+def _flagged(values: Any, flags: np.ndarray) -> dict[str, Any]:
+    """Gymnasium's layout of info, where `_name` flags the episodes that have a `name`."""
+    info = {}
+    for row, (name, flag_name) in enumerate(_INFO):
+        info[name], info[flag_name] = values[row], flags
+    return info
 
 
 def _autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
@@ -174,7 +177,8 @@ class JobShopVectorEnv(VectorEnv):
         for k in np.flatnonzero(chosen).tolist():
             self._begin(k, seed[k], instances[k])
         self._running = True
-        return self._observe(), self._info(chosen)
+        observation, values = self._observe()
+        return observation, _flagged(values * chosen, chosen)
 
     def _instances(self, wanted: Any) -> list[Instance | None]:
         if isinstance(wanted, list | tuple):
@@ -198,37 +202,37 @@ class JobShopVectorEnv(VectorEnv):
 
     def step(self, actions: Any) -> tuple[Observation, Any, Any, Any, dict[str, Any]]:
         count, episodes = self.num_envs, self._episodes
-        actions = self._checked(actions)
-        rewards, ended = np.zeros(count), np.zeros(count, bool)
-        over_before, masked = _step(*self.shops.arrays, episodes, actions, rewards, ended)
-        if masked and not self._warned:
-            warn_of_masked_action()
-            self._warned = True
-        finished, final = ended.nonzero()[0].tolist(), {}
-        for k in finished:
-            self.envs[k].last_schedule = self.shops.schedule(k)
-        if over_before:
-            for k in np.flatnonzero(episodes["over"] > ended).tolist():
-                self._begin(k)
-        elif finished and self.autoreset_mode is AutoresetMode.SAME_STEP:
-            final = self._final_info(ended)
-            for k in finished:
-                self._begin(k)
-        info = self._info(np.ones(count, bool)) | final
-        return self._observe(), rewards, ended, np.zeros(count, bool), info
-
-    def _checked(self, actions: Any) -> np.ndarray:
-        episodes = self._episodes
         if not self._running:
             raise gym.error.ResetNeeded("call reset before step")
         if self.autoreset_mode is AutoresetMode.DISABLED and episodes["over"].any():
             raise gym.error.ResetNeeded("an episode is over; reset it with the option reset_mask")
-        actions, rows = np.ascontiguousarray(actions, np.int64), self._supply.jobs
-        if actions.shape != (self.num_envs,):
-            raise InputError(f"give one action for each of the {self.num_envs} episodes")
-        if (k := _first_illegal(self.shops.state, episodes, actions, rows, self._strict)) >= 0:
-            raise InputError(f"action {actions[k]} is not legal in episode {k}")
-        return actions
+        actions = np.ascontiguousarray(actions, np.int64)
+        if actions.shape != (count,):
+            raise InputError(f"give one action for each of the {count} episodes")
+        rewards, ended = np.zeros(count), np.zeros(count, bool)
+        illegal, masked, over = _step(
+            *self.shops.arrays, episodes, actions, rewards, ended, self._supply.jobs, self._strict
+        )
+        if illegal >= 0:
+            raise InputError(f"action {actions[illegal]} is not legal in episode {illegal}")
+        if masked and not self._warned:
+            warn_of_masked_action()
+            self._warned = True
+        final = self._autoreset(ended) if over else {}
+        observation, values = self._observe()
+        truncated = np.zeros(count, bool)
+        return observation, rewards, ended, truncated, _flagged(values, ~truncated) | final
+
+    def _autoreset(self, ended: np.ndarray) -> dict[str, Any]:
+        """Reset the episodes that are due, and return what that adds to the info."""
+        same_step = self.autoreset_mode is AutoresetMode.SAME_STEP
+        final = self._final_info(ended.copy()) if same_step else {}
+        for k in self._episodes["over"].nonzero()[0].tolist():
+            if ended[k]:
+                self.envs[k].last_schedule = self.shops.schedule(k)
+            if same_step or not ended[k]:
+                self._begin(k)
+        return final
 
     def _blank(self, count: int) -> Observation:
         rows, schema = self._supply.jobs, self.schema
@@ -238,29 +242,24 @@ class JobShopVectorEnv(VectorEnv):
             "mask": np.zeros((count, rows), np.int8),
         }
 
-    def _observe(self) -> Observation:
+    def _observe(self) -> tuple[Observation, np.ndarray]:
+        """The observations, and a row of values for each name in the info."""
         observation = self._blank(self.num_envs)
         table = observation["candidates"].reshape(-1, len(self.schema.candidates))
         self.shops.write(observation["status"], table, self._first_rows)
-        _write_masks(self.shops.state, observation["mask"])
-        return observation
-
-    def _info(self, shown: np.ndarray) -> dict[str, Any]:
-        """In Gymnasium's layout, where `_name` flags the episodes that have a `name`."""
-        values, info = np.zeros((len(_INFO), self.num_envs), np.int64), {}
-        _write_info(self.shops.state, self._episodes, shown, values)
-        for row, name in enumerate(_INFO):
-            info[name], info[f"_{name}"] = values[row], shown
-        return info
+        values = np.empty((len(_INFO), self.num_envs), np.int64)
+        _write_masks_and_info(self.shops.state, self._episodes, observation["mask"], values)
+        return observation, values
 
     def _final_info(self, ended: np.ndarray) -> dict[str, Any]:
         """What a same-step reset would otherwise hide. A finished shop shows one blank row."""
-        ended, blank = ended.copy(), self._blank(np.count_nonzero(ended))
+        blank, observations = self._blank(np.count_nonzero(ended)), np.full(self.num_envs, None)
         blank["mask"][:, 0] = 1
-        observations = np.full(self.num_envs, None)
-        for place, k in enumerate(np.flatnonzero(ended)):
+        for place, k in enumerate(ended.nonzero()[0]):
             observations[k] = {name: part[place] for name, part in blank.items()}
-        final = {"final_obs": observations, "final_info": self._info(ended)}
+        state = self.shops.state
+        values = np.array([state["bound"], state["done"], self._episodes["masked_actions"]]) * ended
+        final = {"final_obs": observations, "final_info": _flagged(values, ended)}
         return final | {f"_{name}": ended for name in final}
 
     def action_masks(self) -> np.ndarray:
