@@ -13,7 +13,7 @@ from fabdispatch.agents.explain.explanation import Rule, explain
 from fabdispatch.agents.explain.report import write_training_report
 from fabdispatch.agents.imitation.holdout import split
 from fabdispatch.datasets.logs.log import Log, offsets_of
-from fabdispatch.datasets.logs.user.reading import Reading, Role
+from fabdispatch.datasets.logs.reading import Reading, Role
 from fabdispatch.decision import Column, Schema
 
 SCHEMA = Schema(

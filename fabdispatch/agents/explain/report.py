@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from fabdispatch._util.files import PathLike
 from fabdispatch.agents.explain.explanation import Explanation, Group, Importance, explain
-from fabdispatch.datasets.logs.user.reading import Reading
+from fabdispatch.datasets.logs.reading import Reading
 from fabdispatch.evaluation.page import Page
 
 if TYPE_CHECKING:

@@ -17,9 +17,8 @@ from fabdispatch.agents.model.features import LIMIT, against_queue, of_length, s
 from fabdispatch.agents.model.inference import to_onnx
 from fabdispatch.agents.model.model import Model, load_model
 from fabdispatch.agents.model.networks import Single
+from fabdispatch.datasets.logs.reading import COUNT, DAILY, FLAG, Reading, Role
 from fabdispatch.datasets.logs.user.aliases import category_aliases, flag_aliases
-from fabdispatch.datasets.logs.user.reading import FLAG, Reading, Role
-from fabdispatch.datasets.logs.user.timestamps import COUNT, DAILY
 from fabdispatch.decision import Column
 
 _OURS = "fabdispatch/"  # Keeps the graph's own names apart from users' column names.

@@ -13,7 +13,8 @@ from fabdispatch._util.progress import progress_bar
 from fabdispatch.agents.imitation.holdout import credit, top_rows
 from fabdispatch.agents.model.model import Model, load_model
 from fabdispatch.datasets.logs.log import MISSING, Log
-from fabdispatch.datasets.logs.user import Reading, apply_reading
+from fabdispatch.datasets.logs.reading import Reading
+from fabdispatch.datasets.logs.user import apply_reading
 from fabdispatch.datasets.logs.user.loading import FEW_DECISIONS
 from fabdispatch.decision import Schema
 from fabdispatch.errors import InputError

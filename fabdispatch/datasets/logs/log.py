@@ -3,15 +3,13 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
+from fabdispatch.datasets.logs.reading import Reading
 from fabdispatch.decision import Decision, Schema
 from fabdispatch.errors import InputError, unknown
-
-if TYPE_CHECKING:
-    from fabdispatch.datasets.logs.user.reading import Reading
 
 MISSING = "(missing)"  # The category of an empty cell. Stored models know it by this name.
 
@@ -44,7 +42,8 @@ class Log:
     episode: np.ndarray  # The episode's seed.
     time: np.ndarray  # Hours on the episode's clock, float64.
     source: Mapping[str, Any] = field(default_factory=dict)
-    reading: "Reading | None" = None  # How a user's table was read; None for a recorded log.
+    reading: Reading | None = None  # How a user's table was read; None for a recorded log.
+    also_chosen: np.ndarray | None = None  # [rows], a batch's rows besides `chosen`; None if none.
 
     def __len__(self) -> int:
         return len(self.chosen)
@@ -57,6 +56,13 @@ class Log:
     @cached_property
     def sizes(self) -> np.ndarray:
         return np.diff(self.offsets)
+
+    @property
+    def chosen_rows(self) -> np.ndarray:
+        """For each row, whether it was chosen. A decision that starts a batch has several."""
+        marks = np.zeros(len(self.candidates), bool)
+        marks[self.offsets[:-1] + self.chosen] = True
+        return marks if self.also_chosen is None else marks | self.also_chosen
 
     @property
     def overridden(self) -> np.ndarray:
@@ -77,9 +83,11 @@ class Log:
     def take(self, decisions: np.ndarray) -> Self:
         """A log of just these decisions."""
         each = ("status", "chosen", "rule_choice", "override", "episode", "time")
+        rows = rows_of(self.offsets, decisions)
         return replace(
             self,
-            candidates=self.candidates[rows_of(self.offsets, decisions)],
+            candidates=self.candidates[rows],
+            also_chosen=None if self.also_chosen is None else self.also_chosen[rows],
             offsets=offsets_of(self.sizes[decisions]),
             **{name: getattr(self, name)[decisions] for name in each},
         )

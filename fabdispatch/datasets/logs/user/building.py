@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from fabdispatch.datasets.logs.log import MISSING, Log, offsets_of
+from fabdispatch.datasets.logs.reading import FLAG, Reading, Role
 from fabdispatch.datasets.logs.user import odd_cells
 from fabdispatch.datasets.logs.user.cells import read_categories, read_flags, spellings_of
 from fabdispatch.datasets.logs.user.clocks import relative
 from fabdispatch.datasets.logs.user.numbers import read_numbers
 from fabdispatch.datasets.logs.user.queues import Queues
-from fabdispatch.datasets.logs.user.reading import FLAG, Reading, Role
 from fabdispatch.datasets.logs.user.table import Table
 from fabdispatch.datasets.logs.user.timestamps import COUNT, DAILY, read_times
 from fabdispatch.decision import Column, Schema

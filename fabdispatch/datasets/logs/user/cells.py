@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fabdispatch.datasets.logs.log import MISSING
-from fabdispatch.datasets.logs.user.reading import FLAG
+from fabdispatch.datasets.logs.reading import FLAG
 from fabdispatch.datasets.logs.user.table import Table
 from fabdispatch.decision import Schema
 

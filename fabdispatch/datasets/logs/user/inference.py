@@ -7,6 +7,7 @@ from functools import cache
 
 import numpy as np
 
+from fabdispatch.datasets.logs.reading import Reading, Role
 from fabdispatch.datasets.logs.user.clocks import NOW, relative, set_clocks
 from fabdispatch.datasets.logs.user.giveaways import Choices
 from fabdispatch.datasets.logs.user.kinds import (
@@ -19,7 +20,6 @@ from fabdispatch.datasets.logs.user.kinds import (
 )
 from fabdispatch.datasets.logs.user.overrides import Rules, proposal_notes
 from fabdispatch.datasets.logs.user.queues import Queues
-from fabdispatch.datasets.logs.user.reading import Reading, Role
 from fabdispatch.datasets.logs.user.recorded import bookkeeping, rule_picks
 from fabdispatch.datasets.logs.user.table import Table
 from fabdispatch.datasets.logs.user.timestamps import COUNT, DAILY, SERIAL

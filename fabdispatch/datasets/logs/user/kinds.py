@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from fabdispatch.datasets.logs.log import MISSING
+from fabdispatch.datasets.logs.reading import Role
 from fabdispatch.datasets.logs.user.cells import Parsed, read_categories, read_flags
 from fabdispatch.datasets.logs.user.numbers import read_numbers
 from fabdispatch.datasets.logs.user.odd_cells import FEW, nearly_constant, settle
 from fabdispatch.datasets.logs.user.queues import Queues
-from fabdispatch.datasets.logs.user.reading import Role
 from fabdispatch.datasets.logs.user.table import Table, is_text, spread
 from fabdispatch.datasets.logs.user.timestamps import COUNT, DAILY, SERIAL, number_form, read_times
 

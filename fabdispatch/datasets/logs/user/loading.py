@@ -10,12 +10,12 @@ import pyarrow as pa
 
 from fabdispatch.datasets.logs.log import Log
 from fabdispatch.datasets.logs.parquet import is_recorded, read_log, to_table
+from fabdispatch.datasets.logs.reading import KINDS, Reading
 from fabdispatch.datasets.logs.user.building import build, in_time_order
 from fabdispatch.datasets.logs.user.cells import distinct
 from fabdispatch.datasets.logs.user.inference import infer
 from fabdispatch.datasets.logs.user.kinds import LABEL
 from fabdispatch.datasets.logs.user.queues import group, read_choices
-from fabdispatch.datasets.logs.user.reading import KINDS, Reading
 from fabdispatch.datasets.logs.user.recorded import rule_picks, with_bookkeeping
 from fabdispatch.datasets.logs.user.sources import open_table
 from fabdispatch.datasets.logs.user.table import Table, fold
