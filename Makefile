@@ -2,10 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 EXTRAS := cluster,dev,docs,lightgbm,minari,onnx,tensorboard
 
-.PHONY: demo test install
+.PHONY: demo docs test install
 
 demo: install
 	$(BIN)/fabdispatch demo --out demo
+
+docs: install
+	$(BIN)/mkdocs build
 
 test: install
 	$(BIN)/ruff check .

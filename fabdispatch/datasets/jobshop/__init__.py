@@ -1,1 +1,5 @@
 """Job-shop instances and schedules: types, generators, readers and writers."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach(__name__, submodules=["generators"])

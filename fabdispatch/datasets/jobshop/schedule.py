@@ -19,7 +19,7 @@ class Schedule:
 
     @property
     def starts(self) -> list[list[int]]:
-        """starts[job][operation]"""
+        """Start times, as `starts[job][operation]`."""
         return self.instance.by_job(self.times.tolist())
 
     @property
