@@ -3,7 +3,7 @@
 import copy
 import sys
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Protocol, Self, TypeVar, runtime_checkable
@@ -197,6 +197,8 @@ class Decision:
         try:
             is_status, index = self.schema.places[name]
         except KeyError:
+            if (wider := self.including([name])) is not self:
+                return wider[name]
             raise MissingColumnError(unknown("column", name, self.schema.places)) from None
         column = (self.schema.status if is_status else self.schema.candidates)[index]
         values = self._status[index] if is_status else self._table[:, index]
@@ -219,6 +221,14 @@ class Decision:
         twin = copy.copy(self)
         twin._status, twin._table, twin._draw = self.status, self.candidates, self.draw
         return twin
+
+    def including(self, columns: Collection[str]) -> "Decision":
+        """The same choice with these columns too, where its environment can still supply them.
+
+        Args:
+            columns: Their names.
+        """
+        return self
 
     def matches(self, column: str, *categories: str) -> Any:
         """Whether a category column holds any of the named categories."""

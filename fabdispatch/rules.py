@@ -4,13 +4,13 @@ Each is one expression that holds for a whole table and for a single row, becaus
 engines compile these same functions and call them row by row.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from fabdispatch.decision import Decision, Policy, scores_of
+from fabdispatch.decision import Decision, Policy, made_for, scores_of
 
 NEVER = 1e9  # Puts lots without a due date behind all that have one.
 INSTANT = 1e-6  # Hours; keeps ratios finite where a step takes no time.
@@ -74,6 +74,58 @@ def random(d: Decision) -> Any:
     return -np.abs(d.position + 0.5 - d.draw * d.size)
 
 
+@made_for(features="lookahead")
+def odd(d: Decision) -> Any:
+    """Earliest operation due date: the lot's lead time, shared among its steps by their work."""
+    return -d.operation_slack - NEVER * (1 - d.has_due)
+
+
+@made_for(features="lookahead")
+def mod(d: Decision) -> Any:
+    """Modified operation due date: `odd`, but the shortest first among lots that will miss it."""
+    return -np.maximum(d.operation_slack, d.process_time) - NEVER * (1 - d.has_due)
+
+
+def winq(d: Decision) -> Any:
+    """Least work in the next queue."""
+    return -d.next_load
+
+
+@made_for(features="lookahead")
+def fsmct(d: Decision, k: float = 1.0) -> Any:
+    """Fluctuation smoothing for the mean of cycle time (Lu, Ramaswamy and Kumar, 1994).
+
+    The least slack against even releases. `k` scales the estimate of the cycle time that is left.
+    """
+    return d.even_age + k * d.remaining_cycle_time
+
+
+@made_for(features="lookahead")
+def fsvct(d: Decision, k: float = 1.0) -> Any:
+    """Fluctuation smoothing for the variance of cycle time: the longest expected cycle time."""
+    return d.total_process_time + k * d.remaining_cycle_time
+
+
+@made_for(features="lookahead")
+def mivs(d: Decision) -> Any:
+    """Minimum inventory variability (Li, Tang and Collins, 1996).
+
+    First, steps that hold more lots than usual; then, those whose next step holds fewer.
+    """
+    return 2.0 * (d.step_excess > 0) + 1.0 * (d.next_step_excess < 0)
+
+
+@made_for(features="lookahead")
+def balance(d: Decision) -> Any:
+    """Move lots from crowds into gaps and away from long queues, and spare setups."""
+    flow = 3.4 * d.balance * (1 - d.hot) - 5.8 * d.congestion - 1.5 * d.congestion_near
+    lot = d.waited + 20 * d.hot + 3 * d.batch_size
+    limits = 2 * d.queue_time_urgency - 2 * d.opening_risk
+    dedication = 3 * d.dedicated - 2 * d.binding_excess
+    setups = 3 * d.setup_lots - 3 * d.setup_tools - 10 * (d.changes_setup + d.setup_length)
+    return flow + lot + limits + dedication + setups
+
+
 def lpt(d: Decision) -> Any:
     """Longest process time."""
     return d.process_time
@@ -106,7 +158,11 @@ JOBSHOP_RULES: dict[str, Policy] = {
     "random": random,
 }
 FAB_RULES: dict[str, Policy] = {
-    rule.__name__: rule for rule in (fifo, spt, srpt, edd, cr, slack, setup, priority, atcs, random)
+    rule.__name__: rule
+    for rule in (
+        *(fifo, spt, srpt, edd, cr, slack, setup, priority, atcs, random),
+        *(odd, mod, winq, fsmct, fsvct, mivs, balance),
+    )
 }
 
 
@@ -116,6 +172,26 @@ class Ranking:
 
     rules: Sequence[Policy]
 
+    @property
+    def components(self) -> list[Policy]:
+        return list(self.rules)
+
     def __call__(self, decision: Decision) -> np.ndarray:
         order = np.lexsort([-scores_of(rule, decision) for rule in reversed(self.rules)])
         return -np.argsort(order)
+
+
+@dataclass(frozen=True)
+class ByGroup:
+    """A policy for each of some tool groups, and `default` for the rest."""
+
+    policies: Mapping[str, Policy]
+    default: Policy
+
+    @property
+    def components(self) -> list[Policy]:
+        return [*self.policies.values(), self.default]
+
+    def __call__(self, decision: Decision) -> np.ndarray:
+        names = decision.schema["tool_group"].categories or ()
+        return scores_of(self.policies.get(names[int(decision.tool_group)], self.default), decision)

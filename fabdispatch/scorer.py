@@ -3,13 +3,15 @@
 Rules, linear scores and networks all meet it, so an engine never returns to Python to choose.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
 
 from fabdispatch._util.jit import compiled_callback
 from fabdispatch.decision import Schema
@@ -45,9 +47,30 @@ def _compile(function: Callable[..., None]) -> numba.core.ccallback.CFunc:
     return compiled_callback(function, SIGNATURE)
 
 
+@intrinsic
+def call_scorer(
+    typing: Any, address: Any, status: Any, table: Any, draw: Any, parameters: Any, scores: Any
+) -> Any:
+    """In compiled code, call the scorer at `address`.
+
+    Numba's own way to pass a function looks its address up in Python, at every call.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kinds = [context.get_value_type(kind) for kind in SIGNATURE.args]
+        function = ir.FunctionType(context.get_value_type(numba.void), kinds)
+        return builder.call(builder.inttoptr(arguments[0], function.as_pointer()), arguments[1:])
+
+    return numba.void(numba.int64, *SIGNATURE.args), emit
+
+
 @runtime_checkable
 class Compilable(Protocol):
     """A policy that can run as a `Scorer`, with exactly the choices that calling it would give."""
+
+    @property
+    def columns(self) -> Collection[str]:
+        """The names of the columns that it reads."""
 
     def scorer(self, schema: Schema) -> Scorer:
         """The scorer for decisions whose status and candidates are laid out as in `schema`."""

@@ -1,6 +1,8 @@
-"""The columns of a fab decision. The paper's Table 1 comes first, so it is a prefix of the rest."""
+"""The columns of a fab decision. The feature sets paper, full and lookahead each extend the last."""
 
+from collections import namedtuple
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from fabdispatch.decision import Column, Schema
 from fabdispatch.errors import InputError, unknown
@@ -45,7 +47,76 @@ CANDIDATES = {
     "feeds_bottleneck": "flag",
     "work_to_bottleneck": "h",
 }
-WIDTHS = {"paper": (3, 5), "full": (len(STATUS), len(CANDIDATES))}
+# "paper" and "full" are frozen. A new column goes below, and is written in sim/describing.py if it
+# depends on the lot, or in sim/outlook.py if it is the same for every lot at a step.
+LOOKAHEAD_STATUS = {
+    "step_time": "h",
+    "flow_factor": "",
+    "group_load": "",
+    "group_congestion": "",
+    "group_size": "",
+}
+LOOKAHEAD_BY_STEP = {
+    "balance_near": "",
+    "balance": "",
+    "balance_far": "",
+    "congestion_near": "",
+    "congestion": "",
+    "congestion_far": "",
+    "bottleneck_congestion": "",
+    "inflow_near": "",
+    "inflow": "",
+    "starvation": "",
+    "batch_near": "",
+    "batch_waiting": "",
+    "batch_turn": "",
+    "setup_ahead": "",
+    "opening_risk": "",
+    "step_crowd": "",
+    "next_step_crowd": "",
+    "near_end": "",
+    "tool_time": "",
+    "step_excess": "lots",
+    "next_step_excess": "lots",
+    "remaining_cycle_time": "h",
+}
+LOOKAHEAD_BY_LOT = {
+    "next_congestion": "",
+    "hot": "flag",
+    "relative_weight": "",
+    "batch_size": "",
+    "waited": "",
+    "changes_setup": "flag",
+    "setup_length": "",
+    "setup_lots": "",
+    "setup_tools": "",
+    "min_run_shortfall": "share",
+    "dedicated": "flag",
+    "binding_excess": "",
+    "dedicated_ahead": "",
+    "queue_time_urgency": "",
+    "lateness": "",
+    "due_risk": "",
+    "delay": "",
+    "operation_slack": "h",
+    "even_age": "h",
+}
+ALL_STATUS = STATUS | LOOKAHEAD_STATUS
+ALL_CANDIDATES = CANDIDATES | LOOKAHEAD_BY_STEP | LOOKAHEAD_BY_LOT
+LOOKAHEAD = frozenset(LOOKAHEAD_STATUS | LOOKAHEAD_BY_STEP | LOOKAHEAD_BY_LOT)
+WIDTHS = {
+    "paper": (3, 5),
+    "full": (len(STATUS), len(CANDIDATES)),
+    "lookahead": (len(ALL_STATUS), len(ALL_CANDIDATES)),
+}
+
+# Each column's index by name, for compiled code: `row[COLUMN.slack]`.
+StatusIndex: Any = namedtuple("StatusIndex", list(ALL_STATUS))  # type: ignore[misc]
+CandidateIndex: Any = namedtuple("CandidateIndex", list(ALL_CANDIDATES))  # type: ignore[misc]
+StepIndex: Any = namedtuple("StepIndex", list(LOOKAHEAD_BY_STEP))  # type: ignore[misc]
+STATUS_COLUMN = StatusIndex(*range(len(ALL_STATUS)))
+COLUMN = CandidateIndex(*range(len(ALL_CANDIDATES)))
+STEP_COLUMN = StepIndex(*range(len(LOOKAHEAD_BY_STEP)))
 
 
 def schema_of(features: str, categories: Mapping[str, Sequence[str]]) -> Schema:
@@ -60,5 +131,5 @@ def schema_of(features: str, categories: Mapping[str, Sequence[str]]) -> Schema:
             for name, unit in units.items()
         )[:width]
 
-    status, candidates = map(columns, (STATUS, CANDIDATES), WIDTHS[features])
+    status, candidates = map(columns, (ALL_STATUS, ALL_CANDIDATES), WIDTHS[features])
     return Schema(status, candidates, "fab")

@@ -154,10 +154,7 @@ class FabDispatchEnv(DispatchEnv):
         return self._on_show(self.simulation)
 
     def _on_show(self, simulation: Simulation) -> Decision:
-        whole = simulation.decision(self._feature_set)
-        if self._shown is None:
-            return whole
-        return Decision(whole.schema, whole.status, whole.candidates[self._shown], whole.draw)
+        return simulation.decision(self._feature_set, self._shown)
 
     def render(self) -> Any:
         if self.render_mode is None:

@@ -13,10 +13,10 @@ class ModelRanking(Shared):
 
     def __init__(self, fab: Fab) -> None:
         self.fab = fab
-        self._rankings = [
+        self.rankings = [
             Ranking([FAB_RULES[name] for name in group.ranking or fab.ranking])
             for group in fab.groups.values()
         ]
 
     def __call__(self, decision: Decision) -> np.ndarray:
-        return self._rankings[int(decision.tool_group)](decision)
+        return self.rankings[int(decision.tool_group)](decision)

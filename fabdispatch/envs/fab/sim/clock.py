@@ -1,4 +1,8 @@
-"""A SimPy environment that can be copied, with events that cost little to schedule again."""
+"""A SimPy environment that can be copied, with events that cost little to schedule again.
+
+This is the one file that touches SimPy's private attributes. The rest of the engine uses `agenda`,
+`serials` and `minute`, and tests/test_fab_libraries.py notices if SimPy changes what they rest on.
+"""
 
 import itertools
 import math
@@ -38,18 +42,30 @@ class Alarm(Reusable):
 class Clock(simpy.Environment):
     """The fab's `simpy.Environment`, in minutes. Users may add processes of their own to it."""
 
+    minute: float
+
     def __init__(self) -> None:
         super().__init__()
+        self.agenda: list[Any] = self._queue  # A heap of (time, priority, serial, event).
+        self.serials = self._eid
         self._processes: list[simpy.Process] = []
         self.process = self._start_process  # type: ignore[method-assign]
         self._distant: list[Any] = []
         self._horizon = 0.0
         self.at(math.inf, Reusable(), [])  # So that the agenda is never empty.
 
+    @property
+    def _now(self) -> float:  # type: ignore[override]
+        return self.minute
+
+    @_now.setter
+    def _now(self, minute: float) -> None:
+        self.minute = minute
+
     def at(self, time: float, event: Reusable, handler: Handler) -> None:
         """Schedule by time, not delay: now + (time - now) can miss `time` and split an instant."""
         event.callbacks = handler
-        heappush(self._queue, (time, NORMAL, next(self._eid), event))
+        heappush(self.agenda, (time, NORMAL, next(self.serials), event))
 
     def later(self, time: float, event: Reusable, handler: Handler) -> None:
         """As `at`, for events that are mostly days away, such as failures and due dates.
@@ -60,15 +76,15 @@ class Clock(simpy.Environment):
             self.at(time, event, handler)
             return
         if not self._distant:
-            self.at(max(self._horizon, self._now), Reusable(), [self._bring_near])
+            self.at(max(self._horizon, self.minute), Reusable(), [self._bring_near])
         event.callbacks = handler
-        heappush(self._distant, (time, NORMAL, next(self._eid), event))
+        heappush(self._distant, (time, NORMAL, next(self.serials), event))
 
     def _bring_near(self, event: Reusable) -> None:
         distant = self._distant
         self._horizon = distant[0][0] + _NEAR
         while distant and distant[0][0] < self._horizon:
-            heappush(self._queue, heappop(distant))
+            heappush(self.agenda, heappop(distant))
         if distant:
             self.at(self._horizon, event, [self._bring_near])
 
@@ -86,16 +102,17 @@ class Clock(simpy.Environment):
         return process
 
     def __getstate__(self) -> dict[str, Any]:
-        foreign = any(not isinstance(entry[3], Reusable) for entry in self._queue)
+        foreign = any(not isinstance(entry[3], Reusable) for entry in self.agenda)
         if foreign or any(process.is_alive for process in self._processes):
             raise TypeError(
                 "a fab with SimPy processes or events of your own cannot be copied or pickled; "
                 "schedule_outage and release do the usual jobs and can be"
             )
-        kept = {name: getattr(self, name) for name in ("_now", "_queue", "_distant", "_horizon")}
-        return kept | {"_eid": next(self._eid)}
+        kept = {name: getattr(self, name) for name in ("minute", "agenda", "_distant", "_horizon")}
+        return kept | {"serials": next(self.serials)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         Clock.__init__(self)
-        for name, value in (state | {"_eid": itertools.count(state["_eid"])}).items():
+        for name, value in (state | {"serials": itertools.count(state["serials"])}).items():
             setattr(self, name, value)
+        self._queue, self._eid = self.agenda, self.serials

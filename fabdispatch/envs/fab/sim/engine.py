@@ -12,18 +12,23 @@ from fabdispatch._util.hashing import lottery
 from fabdispatch.datasets.fab.model import Release
 from fabdispatch.datasets.fab.times import DAY, MAX_MINUTES, to_minutes
 from fabdispatch.datasets.fab_files import FabSource, load_fab
-from fabdispatch.decision import Decision, Policy, choose
-from fabdispatch.envs.fab.ranking import ModelRanking
-from fabdispatch.envs.fab.sim.candidates import PACKED, Ask, fill, leads, members, pick
+from fabdispatch.decision import Decision, Policy, choose, feature_set_of, name_of
+from fabdispatch.envs.fab.columns import WIDTHS
+from fabdispatch.envs.fab.sim.candidates import NAN_SCORE, queue_functions
 from fabdispatch.envs.fab.sim.clock import Alarm, Reusable
+from fabdispatch.envs.fab.sim.dispatchers import Dispatcher, Dispatchers
 from fabdispatch.envs.fab.sim.entities import Group, Lot, Tool
+from fabdispatch.envs.fab.sim.fab_decision import FabDecision
 from fabdispatch.envs.fab.sim.floor import Floor
+from fabdispatch.envs.fab.sim.holding import Holding
 from fabdispatch.envs.fab.sim.layout import Layout
+from fabdispatch.envs.fab.sim.lookahead import Lookahead
+from fabdispatch.envs.fab.sim.records import PACKED, Request
 from fabdispatch.errors import InputError, require_within, unknown
-from fabdispatch.rules import FAB_RULES
 
 MAX_DAYS = 36_500
 _SIZE = PACKED.size
+_FULL_STATUS, _ = WIDTHS["full"]
 
 
 class Simulation:
@@ -33,18 +38,43 @@ class Simulation:
     then `advance`, `decision` and `start` in turn.
 
     `floor` holds the lots, tools and totals; `clock` is the `simpy.Environment`, in minutes.
+
+    Args:
+        fab: A built-in name, a TOML file, an SMT2020 folder, a dict or a `Fab`.
+        seed: Decides every random draw.
+        empty: Whether to leave out the model's initial lots.
     """
 
     def __init__(self, fab: FabSource | Layout = "default", seed: int = 0, empty: bool = False):
         self.layout = fab if isinstance(fab, Layout) else Layout(load_fab(fab))
         self.floor = Floor(self.layout, int(seed), empty)
         self.clock = self.floor.clock
-        self.choices = 0
+        self.choices = 0  # How many the caller has made.
         self.size = 0  # How many candidates the choice in hand has.
         self.tool: Tool | None = None  # The tool that is asking, if any.
-        self._ask: Any = None
+        self._request: Any = None
         self._leads: list[int] | None = None  # None where every waiting lot is a candidate.
         self._forced = 1  # A choice among this many is no choice.
+        self._control: tuple[str, ...] = ()
+        self._holding: Holding | None = None
+        self._lookahead: Lookahead | None = None
+        self._outlook: tuple | None = None
+        self._stale_at = math.inf  # When the look-ahead columns need working out again.
+        self._compile()
+        if Dispatchers(self.floor).model_looks_ahead:
+            self._look_ahead()
+
+    def _compile(self) -> None:
+        self._functions = queue_functions(self._outlook)
+        self._dispatchers = Dispatchers(self.floor).for_policy(None, self._control)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Machine code stays behind: another process has it at other addresses."""
+        return vars(self) | {"_functions": None, "_dispatchers": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._compile()
 
     @property
     def day(self) -> float:
@@ -53,38 +83,64 @@ class Simulation:
     def run(
         self, days: float, policy: Policy | None = None, control: Iterable[str] | None = None
     ) -> None:
-        """Run until day `days`. The model's own ranking decides wherever `policy` does not."""
+        """Run until a given day. Rules and trained models run compiled, inside the engine.
+
+        Args:
+            days: The day to stop at, counted from time zero.
+            policy: What decides; by default, the model's own ranking.
+            control: The tool groups where it does; the model's ranking decides elsewhere.
+        """
         if days * DAY != self.floor.now:  # Rounding can put `day` just past the last run's end.
             require_within("days", days, self.day, MAX_DAYS)
-        own = policy is None or (isinstance(policy, ModelRanking) and policy.fab == self.layout.fab)
-        self.take_control(() if own else control)
-        name = getattr(policy, "__name__", "")
-        if policy is not None and FAB_RULES.get(name) is policy:
-            for group in self.floor.groups:
-                if not group.ranking:
-                    group.rank_by([name])
-        while self.advance(days * DAY):
-            assert policy is not None
-            self.start(choose(policy, self.decision()))
+        self._hand_over(policy, () if policy is None else control, allow_wait=False)
+        features = feature_set_of(policy, self.layout.schemas, "full")
+        try:
+            while self.advance(days * DAY):
+                assert policy is not None
+                self.start(choose(policy, self.decision(features)))
+        except FloatingPointError:
+            raise InputError(f"policy {name_of(policy)} gave a NaN score") from None
 
     def take_control(self, groups: Iterable[str] | None = None, allow_wait: bool = False) -> None:
-        """Have `advance` stop at the real choices of these tool groups; by default, of all."""
-        names = self.layout.groups if groups is None else self.layout.group_names(groups)
+        """Have `advance` stop at real choices.
+
+        Args:
+            groups: The tool groups whose choices those are; by default, all.
+            allow_wait: Whether `wait` may be called, which makes a single candidate a choice too.
+        """
+        self._hand_over(None, groups, allow_wait)
+
+    def _hand_over(
+        self, policy: Policy | None, groups: Iterable[str] | None, allow_wait: bool
+    ) -> None:
+        self._control = self.layout.group_names(self.layout.groups if groups is None else groups)
+        self._dispatchers = Dispatchers(self.floor).for_policy(policy, set(self._control))
         for group in self.floor.groups:
-            group.rank_by(() if group.name in names else group.model_rules)
             if group.paused:
                 group.paused.clear()
                 self.floor.pending.append(group)
-        self._forced, self.floor.shortcut = int(not allow_wait), not allow_wait
+        self._forced = int(not allow_wait)
+        self.floor.shortcut = not (allow_wait or self._holding)
         self.tool = None
 
-    def advance(self, until: float) -> bool:
-        """Run to the next real choice and return True, or to minute `until` and return False.
+    def hold_for_arrivals(self, minutes: float) -> None:
+        """Keep tools idle for a coming lot that would fill a batch or spare a setup.
 
-        As in SimPy, events at `until` itself are left for later.
+        Args:
+            minutes: The longest that a tool waits before one start; with 0, tools never do.
+        """
+        require_within("the time to hold a tool", minutes, 0, MAX_MINUTES)
+        self._holding = Holding(self.floor, minutes) if minutes else None
+        self.floor.shortcut = bool(self._forced) and not self._holding
+
+    def advance(self, until: float) -> bool:
+        """Run to the next real choice and return True, or to a given minute and return False.
+
+        Args:
+            until: That minute. As in SimPy, events at `until` itself are left for later.
         """
         floor, clock = self.floor, self.clock
-        agenda, pending = clock._queue, floor.pending
+        agenda, pending = clock.agenda, floor.pending
         now, self.tool = floor.now, None
         while True:
             time, _, _, event = agenda[0]
@@ -96,86 +152,110 @@ class Simulation:
                 if not floor.releases.open_streams and self._flush():
                     continue
             if time >= until:
-                floor.now = clock._now = max(now, until) if until < math.inf else now
+                floor.now = clock.minute = max(now, until) if until < math.inf else now
                 return False
             floor.now = now = time
             if isinstance(event, Reusable):  # All that `step` would do for the engine's own events.
                 heappop(agenda)
-                clock._now = time
+                clock.minute = time
                 event.callbacks[0](event)
             else:
                 clock.step()
 
     def _serve(self, group: Group) -> bool:
-        """Make one start in the group, if there is any. True if the caller must choose it."""
-        floor = self.floor
-        idle, waiting = group.idle, group.waiting
-        if not (idle and waiting):
-            del floor.pending[0]
-            return False
-        if group.in_order and not group.hot and not group.least_setup:
-            floor.start(idle.pop(0), self._dequeue(group, 0))
-            if not (idle and waiting):
-                del floor.pending[0]
-            return False
+        """Make a start, if any, in the first pending group. True if the caller must choose."""
+        floor, idle, waiting = self.floor, group.idle, group.waiting
+        if idle and waiting:
+            if floor.now >= self._stale_at:
+                self._refresh()
+            dispatcher = self._dispatchers[group.number]
+            if dispatcher.in_order and not (group.hot or group.least_setup or self._holding):
+                floor.start(idle.pop(0), self._dequeue(group, 0))
+                more = True
+            else:
+                more = self._offer_to_tools(group, dispatcher)
+            if self.tool is not None:
+                return True
+            if more and idle and waiting:
+                return False
+        del floor.pending[0]
+        return False
+
+    def _offer_to_tools(self, group: Group, dispatcher: Dispatcher) -> bool:
+        """Go through the idle tools in their wake order. False if none has anything to start."""
+        idle = group.idle
         if group.least_setup and len(idle) > 1:
-            changeovers = waiting[-1].stage.changeovers
+            changeovers = group.waiting[-1].stage.changeovers
             idle = sorted(idle, key=lambda tool: changeovers[tool.setup])
-        now, ranking, layout = floor.now, group.ranking, self.layout
         for tool in idle:
             if group.paused and tool.number in group.paused:
                 continue
-            if group.plain:
-                if len(waiting) == 1 and (ranking or self._forced):
-                    self._begin(tool, 0, None)
-                    return False
-                ask = (now, tool.number, tool.setup, False, 0, math.nan)
-            else:
-                ask = self._ask_of(tool)
-            if ranking:
-                lead = pick(
-                    group.queue(),
-                    layout.columns,
-                    layout.changeovers,
-                    ask,
-                    ranking,
-                    tool.key,
-                    tool.wafers,
-                )
-                if lead >= 0:
-                    self._begin(tool, lead, ask)
-                    return False
-            else:
-                found = (
-                    None
-                    if group.plain
-                    else leads(group.queue(), layout.columns, layout.changeovers, ask)
-                )
-                size = len(waiting if found is None else found)
-                if size > self._forced:
-                    self.tool, self.size, self._ask, self._leads = tool, size, ask, found
-                    return True
-                if found:
-                    self._begin(tool, found[0], ask)
-                    return False
-            if ask[3]:
+            if self._offer(tool, dispatcher):
+                return True
+            if self._keeps_setup(tool):
                 self._wake_at(group, tool.free_at + group.min_run_wait)
             if not group.choosy:
                 break
         if group.batch_wait < math.inf:
-            times = (lot.arrived + group.batch_wait for lot in waiting)
-            self._wake_at(group, next((time for time in times if time > now), math.inf))
-        del floor.pending[0]
+            times = (lot.arrived + group.batch_wait for lot in group.waiting)
+            self._wake_at(group, next((time for time in times if time > self.floor.now), math.inf))
         return False
 
-    def _ask_of(self, tool: Tool) -> Ask:
-        group, now = tool.group, self.floor.now
-        keep_setup = tool.run_left > 0 and now < tool.free_at + group.min_run_wait
-        overdue = math.nan
-        if group.batches:
-            # The margin covers rounding between arrived + wait, the alarm, and now - wait.
-            overdue = math.inf if group.flush else now - group.batch_wait + 1e-7
-        return now, tool.number, tool.setup, keep_setup, group.model_ranking, overdue
+    def _offer(self, tool: Tool, dispatcher: Dispatcher) -> bool:
+        """Start the tool, or make it the one that asks the caller. False if it has no candidate."""
+        group, ranking = tool.group, dispatcher.ranking
+        if group.plain and len(group.waiting) == 1 and (self._forced or ranking is not None):
+            self._begin(tool, 0, None)
+            return True
+        request = self._request_of(tool)
+        # Looking ahead begins at the first real choice on every path, so that all choose alike.
+        if ranking is None or (dispatcher.looks_ahead and self._outlook is None):
+            return self._ask_caller(tool, request, dispatcher)
+        lead = self._functions.pick(
+            group.queue(), request, dispatcher.tables, self._outlook, ranking
+        )
+        if lead >= 0:
+            self._begin(tool, lead, request)
+        elif lead == NAN_SCORE:
+            raise FloatingPointError
+        return lead >= 0
+
+    def _ask_caller(self, tool: Tool, request: tuple, dispatcher: Dispatcher) -> bool:
+        group, leads = tool.group, None
+        if not group.plain:
+            leads = self._functions.leads(group.queue(), request, dispatcher.tables, self._outlook)
+        size = len(group.waiting if leads is None else leads)
+        if size > self._forced:
+            self.tool, self.size, self._request, self._leads = tool, size, request, leads
+        elif leads:
+            self._begin(tool, leads[0], request)
+        return size > 0
+
+    def _keeps_setup(self, tool: Tool) -> bool:
+        return tool.run_left > 0 and self.floor.now < tool.free_at + tool.group.min_run_wait
+
+    def _request_of(self, tool: Tool) -> tuple:
+        """The fields of a `Request`, in its order."""
+        floor, group = self.floor, tool.group
+        # The margin covers rounding between arrived + wait, the alarm, and now - wait.
+        overdue = math.inf if group.flush else floor.now - group.batch_wait + 1e-7
+        return (
+            floor.now,
+            tool.number,
+            tool.setup,
+            tool.process,
+            group.choosy and self._keeps_setup(tool),
+            group.batches,
+            overdue,
+            group.number,
+            len(group.idle),
+            group.tools_out,
+            len(floor.lots),
+            floor.releases.count,
+            self.layout.bottleneck,
+            tool.key,
+            tool.wafers,
+        )
 
     def _wake_at(self, group: Group, time: float) -> None:
         if time < math.inf and time not in group.alarms:
@@ -203,28 +283,29 @@ class Simulation:
         """Whether time alone gets something started: a repair ends, or a wait runs out."""
         if group.flush or group.batch_wait < math.inf:
             return True
-        tables = group.queue(), self.layout.columns, self.layout.changeovers
-        return any(
-            leads(*tables, (0.0, tool.number, tool.setup, False, group.model_ranking, -math.inf))
-            for tool in (group.tools if group.choosy else group.tools[:1])
-        )
+        tables = self._dispatchers[group.number].tables
+        for tool in group.tools if group.choosy else group.tools[:1]:
+            request = Request(*self._request_of(tool))._replace(keeps_setup=False)
+            if self._functions.leads(group.queue(), tuple(request), tables, self._outlook):
+                return True
+        return False
 
-    def _begin(self, tool: Tool, lead: int, ask: Ask | None) -> None:
-        floor, group = self.floor, tool.group
-        idle = group.idle
-        idle.remove(tool)
-        if group.batches:
-            layout = self.layout
-            indices = members(group.queue(), layout.columns, layout.changeovers, ask, lead)
-            lots = sorted(
-                (self._dequeue(group, i) for i in indices[::-1]), key=attrgetter("number")
-            )
+    def _begin(self, tool: Tool, lead: int, request: tuple | None) -> None:
+        """Start the lot at this index of the queue, with its batch, unless the tool is held."""
+        group, holding = tool.group, self._holding
+        if not group.batches:
+            if not (holding and holding.holds(tool, [group.waiting[lead]])):
+                group.idle.remove(tool)
+                self.floor.start(tool, self._dequeue(group, lead))
+            return
+        tables = self._dispatchers[group.number].tables
+        indices = self._functions.members(group.queue(), request, tables, self._outlook, lead)
+        if not (holding and holding.holds(tool, [group.waiting[index] for index in indices])):
+            group.idle.remove(tool)
+            lots = [self._dequeue(group, index) for index in reversed(indices)]
+            lots.sort(key=attrgetter("number"))
             group.flush = False
-            floor.start(tool, lots[0], lots[1:])
-        else:
-            floor.start(tool, self._dequeue(group, lead))
-        if not (idle and group.waiting):
-            del floor.pending[0]
+            self.floor.start(tool, lots[0], lots[1:])
 
     def _dequeue(self, group: Group, index: int) -> Lot:
         floor = self.floor
@@ -245,39 +326,60 @@ class Simulation:
             raise RuntimeError("no tool is asking; call advance first")
         return self.tool
 
-    def fill(self, status: np.ndarray, table: np.ndarray) -> None:
-        """Write the choice in hand into float32 arrays, as many columns as they are wide."""
-        tool = self.tool or self._asking()
-        group, floor, layout = tool.group, self.floor, self.layout
-        idle, wip = len(group.idle), len(floor.lots)
-        counts = (tool.process, group.number, idle, group.tools_out, wip, layout.bottleneck)
-        fill(
-            group.queue(),
-            layout.columns,
-            layout.changeovers,
-            self._ask,
-            floor.loads,
-            counts,
-            status,
-            table,
-        )
+    def _look_ahead(self) -> None:
+        """Keep the look-ahead columns from now on. Until something reads one, they cost nothing."""
+        self._lookahead = Lookahead(self.floor)
+        self._outlook = self._lookahead.outlook
+        self._functions = queue_functions(self._outlook)
+        self._refresh()
 
-    def decision(self, features: str = "full") -> Decision:
-        """The choice in hand, with every candidate."""
+    def _refresh(self) -> None:
+        assert self._lookahead is not None
+        self._stale_at = self._lookahead.refresh()
+
+    def fill(self, status: np.ndarray, table: np.ndarray) -> None:
+        """Write the choice in hand into float32 arrays, as many columns as they are wide.
+
+        Args:
+            status: Where the status goes.
+            table: Where the candidates go, from its first row on.
+        """
+        group = (self.tool or self._asking()).group
+        if self._outlook is None and len(status) > _FULL_STATUS:
+            self._look_ahead()
+        tables = self._dispatchers[group.number].tables
+        self._functions.fill(group.queue(), self._request, tables, self._outlook, status, table)
+
+    def decision(self, features: str = "full", rows: np.ndarray | None = None) -> Decision:
+        """The choice in hand. Until it is made, a policy can also read the look-ahead columns.
+
+        Args:
+            features: The feature set of its table: "paper", "full" or "lookahead".
+            rows: The candidates to show; by default, all.
+        """
+        if features not in WIDTHS:
+            raise InputError(unknown("feature set", features, WIDTHS))
         schema, tool = self.layout.schemas[features], self._asking()
         status = np.empty(len(schema.status), np.float32)
         table = np.empty((self.size, len(schema.candidates)), np.float32)
         self.fill(status, table)
-        return Decision(schema, status, table, lottery(tool.key, tool.wafers))
+        shown = table if rows is None else table[rows]
+        return FabDecision(schema, status, shown, lottery(tool.key, tool.wafers), self, rows)
 
     def start(self, row: int) -> None:
-        """Start the candidate in this row."""
+        """Start a candidate of the choice in hand.
+
+        Args:
+            row: Its row in the decision.
+        """
         tool = self.tool or self._asking()
         if not 0 <= row < self.size:
             raise IndexError(f"row {row} is not one of the {self.size} candidates")
         self.tool = None
         self.choices += 1
-        self._begin(tool, row if self._leads is None else self._leads[row], self._ask)
+        self._begin(tool, row if self._leads is None else self._leads[row], self._request)
+        if not (tool.group.idle and tool.group.waiting):
+            del self.floor.pending[0]
 
     def wait(self) -> None:
         """Leave the asking tool idle until another lot joins its queue."""
@@ -289,9 +391,13 @@ class Simulation:
     def schedule_outage(
         self, tool: str, duration: float | str, delay: float | str = 0, maintenance: bool = False
     ) -> None:
-        """Take a tool, such as "stepper#2", out after `delay`. Times are minutes, or as "2 h".
+        """Take a tool out for a while. Times are minutes, or text such as "2 h".
 
-        A breakdown interrupts the job in hand; maintenance lets it finish.
+        Args:
+            tool: Its name, such as "stepper#2".
+            duration: How long it stays out.
+            delay: How long from now.
+            maintenance: Whether the job in hand may finish first. A breakdown interrupts it.
         """
         if tool not in self.layout.tools:
             raise InputError(unknown("tool", tool, self.layout.tools))
@@ -302,7 +408,13 @@ class Simulation:
     def release(
         self, lot_type: str, delay: float | str = 0, lead_time: float | str | None = None
     ) -> None:
-        """Release one more lot after `delay`, due `lead_time` later; by default, as its type is."""
+        """Release one more lot. Times are minutes, or text such as "2 h".
+
+        Args:
+            lot_type: The name of its type.
+            delay: How long from now.
+            lead_time: How long after its release it is due; by default, as its type is.
+        """
         names = list(self.layout.fab.lot_types)
         if lot_type not in names:
             raise InputError(unknown("lot type", lot_type, names))

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from fabdispatch.datasets.fab.model import ToolGroup
-from fabdispatch.envs.fab.sim.candidates import PACKED, ranking_code
 from fabdispatch.envs.fab.sim.clock import Reusable
 from fabdispatch.envs.fab.sim.layout import Stage
+from fabdispatch.envs.fab.sim.records import PACKED
 
 _pack, _SIZE = PACKED.pack, PACKED.size
 
@@ -20,6 +20,7 @@ class Lot(Reusable):
     """A lot in the fab. As an event, it is its own next arrival or finish."""
 
     stage: Stage
+    first_stage: int  # Where it entered the fab.
     stay: float  # On the tool at this stage, setup apart.
 
     __slots__ = [
@@ -29,15 +30,18 @@ class Lot(Reusable):
         "dedication",
         "due",
         "end",
+        "first_stage",
         "initial",
         "itinerary",
         "late",
         "location",
         "lot_type",
         "mates",
+        "next_tool",
         "number",
         "ready",
         "released",
+        "slot",
         "stage",
         "stay",
         "tool",
@@ -73,6 +77,8 @@ class Lot(Reusable):
         self.windows: tuple[Window, ...] = ()
         self.deadline = math.inf  # The earliest of its open windows'.
         self.dedication: dict[int, int] = {}  # The tool used at each stage that binds a later one.
+        self.slot = -1  # Its place in the census, which also keeps `next_tool`.
+        self.next_tool = -1
         # While it is on a tool. In a batch only the lowest lot keeps these, and has `mates`.
         self.tool: Tool | None = None
         self.mates: Sequence[Lot] = ()
@@ -100,6 +106,7 @@ class Tool(Reusable):
         "free_at",
         "group",
         "held_weight",
+        "holds_until",
         "idle",
         "jobs",
         "key",
@@ -124,6 +131,7 @@ class Tool(Reusable):
         self.jobs: list[Lot] = []
         self.idle = True
         self.free_at = 0.0  # When the last job stops blocking the next.
+        self.holds_until: float | None = None  # Set while it is held idle for a coming lot.
         self.setup = 0
         self.process = 0
         self.run_left = 0
@@ -164,32 +172,25 @@ class Group:
         "has_setups",
         "hot",
         "idle",
-        "in_order",
         "least_setup",
         "min_run_wait",
-        "model_ranking",
-        "model_rules",
         "name",
         "number",
         "packed",
         "paused",
         "plain",
-        "ranking",
         "tools",
         "tools_out",
         "waiting",
     ]
 
-    def __init__(self, number: int, name: str, model: ToolGroup, rules: Sequence[str]) -> None:
+    def __init__(self, number: int, name: str, model: ToolGroup) -> None:
         self.number = number
         self.name = name
         self.capacity = model.cascade
         self.least_setup = model.wake == "least_setup"
         self.min_run_wait = model.min_run_wait
         self.batch_wait = math.inf if model.batch_wait is None else model.batch_wait
-        self.model_rules = rules
-        self.model_ranking = ranking_code(rules)
-        self.ranking = 0  # The rules that decide here; 0 if the caller does.
         self.has_setups = False
         self.tools: list[Tool] = []
         self.idle: list[Tool] = []  # Longest idle first.
@@ -197,21 +198,12 @@ class Group:
         self.waiting: list[Lot] = []
         self.packed = bytearray()  # The head of `waiting` again, for compiled code.
         self.hot = 0  # How many of them are above the model's lowest priority.
-        self.in_order = False  # With none of those, `ranking` comes to arrival order.
         self.batches = False
         self.choosy = bool(model.min_run)  # Its tools differ in what they may start.
         self.plain = True  # Every waiting lot is a candidate for every tool.
         self.flush = False  # The next batch may start under its minimum.
         self.paused: set[int] = set()  # Tools that chose to wait for the next arrival.
         self.alarms: set[float] = set()
-
-    def rank_by(self, rules: Sequence[str]) -> None:
-        """Let these built-in rules decide here; with none, the caller does."""
-        self.ranking = ranking_code(rules)
-        ties = {"priority"} if self.has_setups else {"priority", "setup"}
-        deciding = next((rule for rule in rules if rule not in ties), "fifo")
-        later = rules[rules.index("fifo") + 1 :] if "fifo" in rules else ()
-        self.in_order = bool(rules) and self.plain and deciding == "fifo" and not later
 
     def queue(self) -> bytearray:
         """The waiting lots for compiled code. Many leave before anything needs them packed."""
@@ -220,6 +212,15 @@ class Group:
             stage = lot.stage
             tool = lot.dedication.get(stage.same_tool_as, -1) if self.choosy else -1
             packed += _pack(
-                stage.index, lot.location, tool, lot.arrived, lot.released, lot.due, lot.deadline
+                lot.number,
+                stage.index,
+                lot.first_stage,
+                lot.location,
+                tool,
+                lot.next_tool,
+                lot.arrived,
+                lot.released,
+                lot.due,
+                lot.deadline,
             )
         return packed

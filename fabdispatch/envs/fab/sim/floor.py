@@ -13,6 +13,7 @@ from typing import Any
 from simpy.events import NORMAL
 
 from fabdispatch.datasets.fab.times import HOUR
+from fabdispatch.envs.fab.sim.census import Census
 from fabdispatch.envs.fab.sim.clock import Alarm, Clock, Handler
 from fabdispatch.envs.fab.sim.draws import FINISHED, VISIT, key_of
 from fabdispatch.envs.fab.sim.entities import Group, Lot, Tool, Window
@@ -29,6 +30,7 @@ class Floor:
         "_on_arrival",
         "_on_finish",
         "_on_reopen",
+        "census",
         "clock",
         "completions",
         "furnaces",
@@ -43,6 +45,7 @@ class Floor:
         "pending",
         "releases",
         "seed",
+        "setups",
         "shortcut",
         "tardiness",
         "tools",
@@ -62,6 +65,8 @@ class Floor:
         self.violations = 0
         self.waiting, self.tardiness, self.overrun, self.wip = Meter(), Meter(), Meter(), Meter()
         self.loads = array("d", [0.0] * len(layout.groups))  # Hours queued for each tool.
+        self.setups = array("q", [0] * len(layout.tools))  # Each tool's, for compiled code.
+        self.census: Census | None = None  # Kept only once a policy looks ahead.
         self.pending: list[Group] = []  # Groups where a tool may be able to start something.
         self.shortcut = True  # Start a lot on arrival where nothing else could be chosen.
         self._on_arrival: Handler = [self._arrive]
@@ -78,7 +83,7 @@ class Floor:
     def _build(self) -> None:
         fab = self.layout.fab
         for name, model in fab.groups.items():
-            group = Group(len(self.groups), name, model, model.ranking or fab.ranking)
+            group = Group(len(self.groups), name, model)
             self.groups.append(group)
             for k in range(model.tools):
                 tool = Tool(len(self.tools), group, key_of(self.seed, "tool", name, k))
@@ -91,8 +96,6 @@ class Floor:
             group.has_setups |= stage.setup > 0
             group.choosy |= stage.same_tool_as >= 0
             group.plain = not (group.batches or group.choosy)
-        for group in self.groups:
-            group.rank_by(group.model_rules)
         self.furnaces += [group for group in self.groups if group.batches]
 
     def totals(self) -> Totals:
@@ -127,7 +130,7 @@ class Floor:
                 and not group.waiting
                 and not group.least_setup
                 and self.shortcut
-                and self.clock._queue[0][0] > now
+                and self.clock.agenda[0][0] > now
             ):
                 self.start(group.idle.pop(0), lot)
                 return
@@ -163,11 +166,11 @@ class Floor:
             hold = stage.interval
             tool.free_at = ready + hold
             tool.callbacks = self._on_reopen
-            heappush(clock._queue, (ready + hold, NORMAL, next(clock._eid), tool))
+            heappush(clock.agenda, (ready + hold, NORMAL, next(clock.serials), tool))
         else:
             tool.free_at = end
         lot.callbacks = self._on_finish
-        heappush(clock._queue, (end, NORMAL, next(clock._eid), lot))
+        heappush(clock.agenda, (end, NORMAL, next(clock.serials), lot))
         tool.busy_time += hold
         if ready > now:
             self.recount_held(tool)
@@ -192,6 +195,7 @@ class Floor:
                 lot.ready = ready = ready + duration
                 self.clock.at(ready, Alarm((tool, lot)), [self._end_setup])
             tool.setup, tool.run_left = stage.setup, stage.min_run
+            self.setups[tool.number] = stage.setup
         tool.run_left -= 1 + len(lot.mates)
         return ready
 
@@ -255,6 +259,8 @@ class Floor:
             lot.location = done.location
             if done.limit_to >= 0:
                 self._open_window(lot)
+        else:
+            lot.first_stage = index
         lot.cursor += _VISIT_SIZE
         if index == FINISHED:
             self._complete(lot)
@@ -262,14 +268,18 @@ class Floor:
         if lot.windows and index > done.index + 1:  # Sampling may have skipped where one closes.
             self._close_windows(lot, index - 1)
         lot.stage = self.layout.stages[index]
+        if self.census is not None:
+            self.census.place(lot)
         lot.callbacks = self._on_arrival
         clock = self.clock
-        heappush(clock._queue, (now + move, NORMAL, next(clock._eid), lot))
+        heappush(clock.agenda, (now + move, NORMAL, next(clock.serials), lot))
 
     def _complete(self, lot: Lot) -> None:
         now = self.now
         self._close_windows(lot, len(self.layout.stages))
         del self.lots[lot.number]
+        if self.census is not None:
+            self.census.remove(lot)
         self.wip.add(-1, now)
         if lot.late:
             self.tardiness.add(-lot.weight, now)

@@ -10,9 +10,9 @@ import numpy as np
 from fabdispatch.datasets.fab.model import Change, Fab, LotType, Step, step_index
 from fabdispatch.datasets.fab.times import DAY, HOUR
 from fabdispatch.envs.fab.columns import NONE, WIDTHS, schema_of
-from fabdispatch.envs.fab.sim.candidates import STAGE
 from fabdispatch.envs.fab.sim.draws import ROUTE_STEP, law_of
 from fabdispatch.envs.fab.sim.loads import planned_loads, release_rate
+from fabdispatch.envs.fab.sim.records import STAGE
 from fabdispatch.errors import InputError, unknown
 
 C = TypeVar("C", bound=Change)

@@ -1,0 +1,70 @@
+"""The records through which the engine hands a queue to compiled code."""
+
+import struct
+from typing import NamedTuple
+
+import numpy as np
+
+# What never changes about one step of one lot type. Times are hours.
+STAGE = np.dtype(
+    [
+        (name, "f8")
+        for name in [
+            "weight",
+            "priority",
+            "process_time",
+            "remaining_work",
+            "completeness",
+            "process",
+            "lot_type",
+            "feeds_bottleneck",
+            "work_to_bottleneck",
+        ]
+    ]
+    + [
+        (name, "i8")
+        for name in [
+            "setup",
+            "changeovers",
+            "family",
+            "wafers",
+            "min_wafers",
+            "max_wafers",
+            "next_group",
+        ]
+    ],
+    align=True,
+)
+# A waiting lot. A queue is a bytearray of these, the cheapest thing for Python to append to.
+# Times are minutes on the clock, infinite where absent. `tool` is the one that the lot must use
+# here, and `next_tool` the next one that it is bound to; both are -1 where there is none.
+WAITING = np.dtype(
+    [(name, "i8") for name in ("number", "stage", "first_stage", "location", "tool", "next_tool")]
+    + [(name, "f8") for name in ("arrived", "released", "due", "deadline")]
+)
+PACKED = struct.Struct("6q4d")
+# A legal start. A batch is described by its best-ranked lot, `lead`, and by these totals.
+START = np.dtype(
+    [(name, "i8") for name in ("lead", "lots", "wafers")]
+    + [(name, "f8") for name in ("weight", "deadline", "setup_time")]
+)
+
+
+class Request(NamedTuple):
+    """An idle tool's request for work. Python passes it as a plain tuple, which costs least."""
+
+    now: float
+    tool: int
+    setup: int
+    process: int
+    keeps_setup: bool  # Its minimum run is not over.
+    batches: bool  # Its group has batch steps.
+    overdue: float  # A lot that arrived by then may start a batch below the minimum.
+    group: int
+    idle_tools: int
+    tools_out: int
+    wip: int
+    released: int
+    bottleneck: int
+    key: int  # With `wafers`, what the decision's random draw is made from.
+    wafers: int
