@@ -43,7 +43,7 @@ class Scorer:
 
 
 @cache
-def _compile(function: Callable[..., None]) -> numba.core.ccallback.CFunc:
+def _compile(function: Callable[..., None]) -> Any:
     return compiled_callback(function, SIGNATURE)
 
 

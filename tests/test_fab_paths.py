@@ -14,6 +14,7 @@ from fabdispatch.envs.fab.ranking import ModelRanking
 from fabdispatch.rules import FAB_RULES
 
 POLICIES = [*FAB_RULES, "model"]
+LOOKING_AHEAD = {"odd", "mod", "fsmct", "fsvct", "mivs", "balance"}
 
 
 def assert_paths_agree(env, name):
@@ -26,7 +27,7 @@ def assert_paths_agree(env, name):
     while not env.step(choose(policy, env.decision))[3]:
         pass
 
-    assert compiled.choices == 0
+    assert compiled.choices <= (name in LOOKING_AHEAD)  # Their first choice starts the columns.
     assert outcome(compiled) == outcome(called) == outcome(env.simulation)
     return called.choices
 

@@ -1,4 +1,4 @@
-"""The columns of a fab decision. The feature sets paper, full and lookahead each extend the last."""
+"""The columns of a fab decision. Each feature set extends the last: paper, full, lookahead."""
 
 from collections import namedtuple
 from collections.abc import Mapping, Sequence

@@ -171,8 +171,9 @@ def _leads(packed: bytearray, fields: tuple, tables: tuple, outlook: Any) -> lis
 
 @compiled
 def _members(packed: bytearray, fields: tuple, tables: tuple, outlook: Any, lead: int) -> list[int]:
-    _, leads = _legal(np.frombuffer(packed, WAITING), Request(*fields), tables, outlook)
-    return [index for index in range(len(leads)) if leads[index] == lead]
+    queue = np.frombuffer(packed, WAITING)
+    _, leads = _legal(queue, Request(*fields), tables, outlook)
+    return [index for index in range(len(queue)) if leads[index] == lead]
 
 
 @compiled
