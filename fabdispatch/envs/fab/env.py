@@ -149,8 +149,8 @@ class FabDispatchEnv(DispatchEnv):
     def decision(self) -> Decision:
         """The starts on show, for a rule, an expert or a model. It has no row for waiting."""
         self._require_running()
-        if not self._asked:
-            return blank_decision(self.episode.layout.schemas[self._feature_set], rows=1)
+        if not self._asked:  # With every column, so that any policy can score it.
+            return blank_decision(self.episode.layout.schemas["lookahead"], rows=1)
         return self._on_show(self.simulation)
 
     def _on_show(self, simulation: Simulation) -> Decision:
