@@ -11,6 +11,14 @@ class InputError(ValueError):
     """A file, name or option that the user can correct. The message says where and how."""
 
 
+class UnsavedError(InputError):
+    """Work was finished, but a file of it could not be written. `result` holds the work."""
+
+    def __init__(self, message: str, result: Any = None) -> None:
+        super().__init__(message)
+        self.result = result
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     """Say that `name` is not a known `kind`, and what was probably meant."""
     spellings = {option.casefold(): option for option in known}

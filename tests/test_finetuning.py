@@ -62,7 +62,8 @@ def test_a_single_queue_ends_near_the_optimal_rule(starts, method):
     policies = {"fifo": "fifo", "spt": "spt", "tuned": result.model}
     summary = fabdispatch.evaluate(QUEUE, policies, days=4, replications=8, workers=1).summary
     fifo, spt, tuned = (summary[name]["cost"]["mean"] for name in policies)
-    assert result.improved and result.difference["high"] < 0
+    assert result.improved and result.verdict == "trade-off"
+    assert result.worse == ["95th-percentile cycle time of long"]
     assert tuned - spt < 0.15 * (fifo - spt)
 
 

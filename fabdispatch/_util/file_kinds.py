@@ -54,6 +54,7 @@ ONNX = FileKind("an ONNX model", rb"\A\x08[\x03-\x1f][\x12\x1a\x22\x28\x32\x3a]"
 SCORES = FileKind("a table of scores", rb'\A.*\bscore"?,"?probability"?,"?predicted"?\r?\n')
 SCHEDULE = FileKind("a schedule", rb"\Ainstance,job,operation,machine,start,end\b")
 LABELS = FileKind("a table of labels", rb"\Aformat,jobs,machines,checksum,lower,upper,")
+RUNS = FileKind("a table of runs", rb"\Apolicy,(seed,days_in_control|name),")
 PAGE = FileKind("a report", rb"\A<!DOCTYPE html>", (".html",))
 CHART = FileKind("a chart", rb"(?s)\A(\x89PNG|%PDF|<\?xml).*Matplotlib v", (".png",))
 
@@ -61,5 +62,5 @@ CHART = FileKind("a chart", rb"(?s)\A(\x89PNG|%PDF|<\?xml).*Matplotlib v", (".pn
 def is_output(path: Path) -> bool:
     """Whether the file is of one of the kinds above."""
     content = _ends(path)
-    kinds = LOG, MODEL, EFFICIENCY_MODEL, ONNX, SCORES, SCHEDULE, LABELS, PAGE, CHART
+    kinds = LOG, MODEL, EFFICIENCY_MODEL, ONNX, SCORES, SCHEDULE, LABELS, RUNS, PAGE, CHART
     return any(re.search(kind.mark, content) for kind in kinds)

@@ -13,7 +13,7 @@ from typing import Any, Protocol
 import click
 from click.core import ParameterSource
 
-from fabdispatch.errors import InputError
+from fabdispatch.errors import InputError, UnsavedError
 
 POLICIES = (
     "A rule (fifo, spt, srpt, edd, cr, slack, setup, priority, atcs, random), model, expert, "
@@ -172,7 +172,12 @@ def call(
             if arguments.get("workers") is not None:
                 raise InputError("give --workers or --cluster, but not both")
             arguments["workers"] = stack.enter_context(connected(cluster))
-        result = function(**arguments)
+        try:
+            result, failure = function(**arguments), None
+        except UnsavedError as error:
+            result, failure = error.result, error
     click.echo(
         json.dumps(result.to_json(), allow_nan=False) if as_json else with_flags(str(result))
     )
+    if failure:
+        raise failure
