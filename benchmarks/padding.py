@@ -3,7 +3,6 @@
 Both start from the same weights and see the same batches, so their losses must agree.
 """
 
-import copy
 import math
 import tempfile
 import time
@@ -14,8 +13,8 @@ import torch
 from torch.nn import functional
 
 import fabdispatch
-from fabdispatch.agents.model.features import encode
 from fabdispatch.agents.model.networks import Ragged, Single
+from fabdispatch.agents.model.trainable import Trainable
 
 DECISIONS, BATCH, SLOTS, ROUNDS = 10_000, 256, 100, 3
 
@@ -40,13 +39,13 @@ def padded_loss(network, features, slots, offsets, chosen):
 
 def epoch(model, log, batches, loss_of):
     """CPU seconds and mean loss. The time includes gathering and encoding the rows."""
-    network, binding = copy.deepcopy(model.network), model.bind(log.schema)
+    learner = Trainable(model)
+    network, binding = learner.network, model.bind(log.schema)
     optimiser, losses = torch.optim.Adam(network.parameters(), fused=True), []
     start = time.process_time()
     for batch in batches:
         rows, offsets = binding.rows(log, batch)
-        features, slots = map(torch.from_numpy, encode(rows, offsets, model.plan, model.width))
-        loss = loss_of(network, features.T, slots, offsets, log.chosen[batch])
+        loss = loss_of(network, *learner.features(rows, offsets), offsets, log.chosen[batch])
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()

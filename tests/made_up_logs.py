@@ -1,6 +1,9 @@
 """Logs of made-up experts, for which the right answer and its probability are known."""
 
+from dataclasses import replace
+
 import numpy as np
+from hypothesis import strategies as st
 
 from fabdispatch import Decision
 from fabdispatch.datasets.logs.log import Log, offsets_of
@@ -31,3 +34,28 @@ def made_up_log(policy, decisions, seed=0, slip=0.0, missing=0.0):
     return Log(
         SCHEMA, status, candidates, offsets, chosen, chosen, zeros, ("",), zeros, zeros
     ), meant
+
+
+# With two categories that no model has seen.
+WIDER = Schema(
+    *(
+        tuple(replace(c, categories=c.categories and (*c.categories, "new", "newer")) for c in part)
+        for part in (SCHEMA.status, SCHEMA.candidates)
+    )
+)
+
+
+def log_of(schema, status, tables):
+    zeros, offsets = np.zeros(len(tables), int), offsets_of([len(table) for table in tables])
+    values = np.array(status, np.float32), np.concatenate(tables, dtype=np.float32)
+    return Log(schema, *values, offsets, zeros, zeros, zeros, ("",), zeros, zeros)
+
+
+@st.composite
+def queues(draw):
+    """Any length, with ties, missing cells, wild values and categories unseen in training."""
+    rng = np.random.default_rng(draw(st.integers(0, 10**6)))
+    n = draw(st.sampled_from([1, 2, 3, 7, 20, 512, 513]))
+    noise = rng.choice([np.nan, 0, -1.5, 2, 1e6], n)
+    table = np.c_[rng.integers(6, size=n), rng.exponential(5, n).round(), rng.random(n), noise]
+    return np.float32([rng.integers(6), rng.random()]), table.astype(np.float32)

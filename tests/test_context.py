@@ -5,27 +5,19 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import pytest
 import safetensors.numpy
 from hypothesis import given
 from hypothesis import strategies as st
-from made_up_logs import SCHEMA, made_up_log
+from made_up_logs import SCHEMA, WIDER, log_of, made_up_log, queues
 
-from fabdispatch import Decision, InputError, export_onnx, load_model, read_log, train
+from fabdispatch import Decision, InputError, load_model, read_log, train
 from fabdispatch.agents.imitation.holdout import credit
 from fabdispatch.agents.model.calibration import Calibration
-from fabdispatch.agents.model.features import _summarise, against_queue
-from fabdispatch.datasets.logs.log import Log, offsets_of
+from fabdispatch.agents.model.scaling import make_plan
 from fabdispatch.decision import Column, Schema
 
 DATA = Path(__file__).parent / "data"
-WIDER = Schema(
-    *(
-        tuple(replace(c, categories=c.categories and (*c.categories, "new", "newer")) for c in part)
-        for part in (SCHEMA.status, SCHEMA.candidates)
-    )
-)
 
 
 def against_the_queue(d):
@@ -45,44 +37,10 @@ def agreement(model, policy, **options):
     return credit(model.score(log), log.sizes, meant).mean()
 
 
-def log_of(schema, status, tables):
-    zeros, offsets = np.zeros(len(tables), int), offsets_of([len(table) for table in tables])
-    values = np.array(status, np.float32), np.concatenate(tables, dtype=np.float32)
-    return Log(schema, *values, offsets, zeros, zeros, zeros, ("",), zeros, zeros)
-
-
 @pytest.fixture(scope="module")
 def models():
     log, _ = made_up_log(against_the_queue, 8000, missing=0.1)
     return {kind: train(log, model=kind, epochs=15).model for kind in ("context", "vlcnn")}
-
-
-@pytest.fixture(scope="module")
-def sessions(models, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("onnx")
-    paths = {kind: export_onnx(model, folder / kind).path for kind, model in models.items()}
-    assert all(b"site-packages" not in path.read_bytes() for path in paths.values())
-    return {kind: onnxruntime.InferenceSession(path) for kind, path in paths.items()}
-
-
-def run_onnx(session, decision):
-    feed = {}
-    for entry in session.get_inputs():
-        values, names = np.atleast_1d(decision[entry.name]), decision.schema[entry.name].categories
-        feed[entry.name] = (
-            np.array(names, object)[values.astype(int)] if names else values.astype("f")
-        )
-    return session.run(["score", "probability"], feed)
-
-
-@st.composite
-def queues(draw):
-    """Any length, with ties, missing cells, wild values and categories unseen in training."""
-    rng = np.random.default_rng(draw(st.integers(0, 10**6)))
-    n = draw(st.sampled_from([1, 2, 3, 7, 20, 128, 129, 300]))
-    noise = rng.choice([np.nan, 0, -1.5, 2, 1e6], n)
-    table = np.c_[rng.integers(6, size=n), rng.exponential(5, n).round(), rng.random(n), noise]
-    return np.float32([rng.integers(6), rng.random()]), table.astype(np.float32)
 
 
 def test_context_learns_what_vlcnn_cannot(models):
@@ -91,11 +49,12 @@ def test_context_learns_what_vlcnn_cannot(models):
 
 
 def test_relative_columns_by_hand():
-    x, summary = np.float32([4, 1, 4, 11]), np.empty((8, 4), np.float32)
-    _summarise(x, np.array([0, 4]), summary)
+    rows, offsets = np.float32([[4], [1], [4], [11]]), np.array([0, 4])
+    plan = make_plan(Schema((), (Column("x"),)), rows, offsets, relative=True)
+    features = replace(plan, scales=np.ones((6, 1), np.float32)).encode(rows, offsets).features
     # For the second row: three are above it, the top is 11, the mean 5 and the median 4.
     expected = [1 / 4, 1, -3 / 4, 10 / 11, 0, -4, 1 / 5 - 1, 3 * -3 / (12 + 3)]
-    assert against_queue(x[1], summary[:, 1], 1, 1) == pytest.approx(expected)
+    assert features[1, -8:] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("kind", ["context", "vlcnn"])
@@ -107,16 +66,6 @@ def test_scores_follow_the_rows_and_ignore_other_queues(models, kind, queue, oth
     beside = model.score(log_of(WIDER, [other[0], status], [other[1], table[order]]))
     assert np.isfinite(alone).all()
     assert beside[len(other[1]) :] == pytest.approx(alone[order], abs=1e-3, rel=1e-4)
-
-
-@pytest.mark.parametrize("kind", ["context", "vlcnn"])
-@given(queue=queues())
-def test_torch_single_decisions_and_the_export_agree(models, sessions, kind, queue):
-    model, decision, log = models[kind], Decision(WIDER, *queue), log_of(WIDER, *zip(queue))
-    scores, probabilities = run_onnx(sessions[kind], decision)
-    assert model(decision) == pytest.approx(model.score(log), abs=1e-3, rel=1e-4)
-    assert scores == pytest.approx(model.score(log), abs=1e-3, rel=1e-4)
-    assert probabilities == pytest.approx(model.probabilities(log), abs=1e-3)
 
 
 @given(queue=queues(), junk=st.floats(width=32))
@@ -132,29 +81,14 @@ def test_an_observations_padding_is_ignored(models, queue, junk):
     assert np.array_equal(scores, models["context"](Decision(WIDER, status, table)))
 
 
-@pytest.mark.parametrize("column", [Column("score"), Column("rows", "", ("a", "b", "c", "d"))])
-def test_a_log_of_one_column_trains_and_exports(column, tmp_path):
-    log, _ = made_up_log(lambda d: d.colour, 2500)
-    log = replace(
-        log,
-        schema=Schema((), (column,)),
-        status=log.status[:, :0],
-        candidates=log.candidates[:, :1].copy(),
-    )
-    model = train(log, epochs=4).model
-    session = onnxruntime.InferenceSession(export_onnx(model, tmp_path / "model").path)
-    values = np.array(["b", "d", "a"], object) if column.categories else np.float32([1, 3, 0])
-    scores, _ = session.run(None, {column.name: values})
-    assert scores.argmax() == 1
-    assert scores == pytest.approx(model(Decision(log.schema, [], [[1], [3], [0]])), abs=1e-3)
-
-
-def test_a_saved_model_makes_the_same_choices_in_a_new_process(expert_log, tmp_path):
+def test_a_saved_model_makes_the_same_choices_in_a_new_process_without_torch(expert_log, tmp_path):
     model = train(expert_log, tmp_path / "model", epochs=2).model
     code = (
         "import sys, fabdispatch as f;"
         "model, log = f.load_model(sys.argv[1]), f.read_log(sys.argv[2]);"
-        "print([f.choose(model, log[i]) for i in range(500)])"
+        "print([f.choose(model, log[i]) for i in range(500)]);"
+        "import pickle; pickle.loads(pickle.dumps(model)).probabilities(log);"
+        "assert 'torch' not in sys.modules"
     )
     output = subprocess.check_output([sys.executable, "-c", code, tmp_path / "model", expert_log])
     log = read_log(expert_log).take(np.arange(500))
@@ -179,20 +113,14 @@ def test_a_log_of_pure_noise_gives_no_confidence():
     assert np.abs(model.probabilities(log) - 1 / np.repeat(log.sizes, log.sizes)).mean() < 0.03
 
 
-def test_calibration_recovers_known_sharpness_and_lapse():
+def test_calibration_recovers_known_temperature_and_lapse():
     rng = np.random.default_rng(0)
     scores, sizes = rng.normal(0, 1, (20_000, 4)), np.full(20_000, 4)
     # Adding Gumbel noise and taking the best is the same as drawing from the softmax.
     chosen = (3 * scores + rng.gumbel(size=scores.shape)).argmax(1)
     chosen = np.where(rng.random(20_000) < 0.2, rng.integers(4, size=20_000), chosen)
     fitted = Calibration.fit(scores.ravel(), sizes, chosen)
-    assert (fitted.sharpness, fitted.lapse) == pytest.approx((3, 0.2), rel=0.08)
-
-
-def test_wholly_foreign_categories_draw_a_warning(models):
-    status = (replace(SCHEMA.status[0], categories=("x", "y")), SCHEMA.status[1])
-    with pytest.warns(UserWarning, match="other categories of mounted"):
-        models["vlcnn"].bind(Schema(status, SCHEMA.candidates))
+    assert (fitted.inverse_temperature, fitted.lapse) == pytest.approx((3, 0.2), rel=0.08)
 
 
 def test_a_file_whose_indices_point_outside_its_columns_is_refused(tmp_path):

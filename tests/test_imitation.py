@@ -31,7 +31,7 @@ def test_vlcnn_is_the_papers_network(trained):
     inputs = sum(len(column.categories or [1]) for column in columns)
     # 128 kernels, 256 hidden units and one score; plus one row of zeros for unseen categories.
     expected = (inputs + 1) * 128 + (128 + 1) * 256 + 256 + 1 + 128
-    assert sum(weights.numel() for weights in model.network.parameters()) == expected
+    assert sum(weights.size for weights in model.weights.values()) == expected
 
 
 def test_a_saved_model_scores_alike_one_at_a_time_and_in_bulk(trained, expert_log):
@@ -105,7 +105,7 @@ def test_the_softmax_stays_within_each_queue():
 
 def test_bad_model_files_are_refused(trained, expert_log, tmp_path):
     data = trained[1].read_bytes()
-    newer = data.replace(rb"\"format\": 2", rb"\"format\": 9")
+    newer = data.replace(rb"\"format\": 3", rb"\"format\": 9")
     for content, message in [
         (data[:-100], "cut off"),
         (b"\x80\x04pickle", "another kind"),

@@ -53,8 +53,8 @@ def test_it_starts_as_the_imitation_then_learns_and_survives_export(imitation, t
     agent.learn(512)  # Past the end of an episode, whose last view has no rows.
     agent.policy.export().save(tmp_path / "tuned")
     tuned = fabdispatch.load_model(tmp_path / "tuned")
-    before, after = model.network.state_dict(), tuned.network.state_dict()
-    assert all(not torch.equal(before[name], after[name]) for name in before)
+    before, after = model.weights, tuned.weights
+    assert all(not np.array_equal(before[name], after[name]) for name in before)
     for view, decision in zip(seen, decisions, strict=True):
         expected = torch.from_numpy(logits(tuned, decision)).softmax(0).numpy()
         assert chances(agent, view)[: decision.size] == pytest.approx(expected, abs=1e-4)

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from fabdispatch._util.files import PathLike
 from fabdispatch.agents.model.model import Model, load_model
 from fabdispatch.agents.model.networks import Kernel, Ragged
+from fabdispatch.agents.model.trainable import Trainable
 from fabdispatch.agents.pretrained import PRETRAINED, pretrained
 from fabdispatch.datasets.logs.log import offsets_of
 from fabdispatch.decision import Schema
@@ -32,12 +33,13 @@ class Critic(nn.Module):
 
     def __init__(self, model: Model, width: int = 32) -> None:
         super().__init__()
-        self.numbers = len(model.plan.fill)
-        self.kernel = Kernel(self.numbers, model.slots, width)
+        self.numbers, self.categories = len(model.plan.fill), len(model.plan.slots)
+        self.kernel = Kernel(self.numbers, model.plan.slot_count, width)
         self.value = nn.Sequential(nn.Linear(2 * width, width), nn.ReLU(), nn.Linear(width, 1))
 
     def forward(self, batch: Encoded) -> Tensor:
-        rows = self.kernel(batch.features[:, : self.numbers], batch.slots).relu()
+        numbers, slots = batch.features[:, : self.numbers], batch.slots[:, : self.categories]
+        rows = self.kernel(numbers, slots).relu()
         return self.value(batch.queues.pool(rows))
 
 
@@ -70,7 +72,8 @@ class DispatchPolicy(MaskableMultiInputActorCriticPolicy):
             raise InputError("a model reads the built-in columns, not those of a feature function")
         if model == PRETRAINED:
             model = pretrained(schema.kind or "fab")
-        self.model = load_model(model).copy()
+        self.trainable = Trainable(load_model(model))
+        self.model = self.trainable.model
         self._binding, self._length = self.model.bind(schema), schema.places["queue_length"][1]
         if schema.candidate_set:
             self.model.candidates = schema.candidate_set
@@ -78,7 +81,7 @@ class DispatchPolicy(MaskableMultiInputActorCriticPolicy):
 
     def _build(self, lr_schedule: Any) -> None:
         # SB3's own would build dense layers over the padded table, and reinitialise all weights.
-        self.scorer, self.critic = self.model.network, Critic(self.model)
+        self.scorer, self.critic = self.trainable.network, Critic(self.model)
         settings = self.optimizer_kwargs | {"lr": lr_schedule(1)}
         self.optimizer = self.optimizer_class(self.parameters(), **settings)
 
@@ -87,7 +90,7 @@ class DispatchPolicy(MaskableMultiInputActorCriticPolicy):
 
     def export(self) -> Model:
         """The policy as it is now, for queues of any length. `save` writes it to a file."""
-        return self.model.copy()
+        return self.trainable.export()
 
     def encode(self, observation: Any) -> Encoded:
         mask = observation["mask"].bool().clone()
@@ -97,10 +100,12 @@ class DispatchPolicy(MaskableMultiInputActorCriticPolicy):
         if (status[:, self._length] % 1).any():  # The export would be another policy.
             raise InputError("a model scales its own inputs; give VecNormalize norm_obs=False")
         inputs, offsets = self._binding.rows_of(status, rows, offsets_of(sizes))
-        return Encoded(*self.model.features(inputs, offsets), Ragged(offsets, mask.device), mask)
+        return Encoded(
+            *self.trainable.features(inputs, offsets), Ragged(offsets, mask.device), mask
+        )
 
     def logits(self, batch: Encoded, network: nn.Module | None = None) -> Tensor:
-        return self.model.calibration.sharpness * (network or self.scorer)(*batch[:3])
+        return self.model.calibration.inverse_temperature * (network or self.scorer)(*batch[:3])
 
     def distribution(self, logits: Tensor, mask: Tensor, action_masks: Any = None) -> Any:
         padded = logits.new_zeros(mask.shape).masked_scatter(mask, logits)

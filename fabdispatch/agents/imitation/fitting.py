@@ -1,6 +1,5 @@
 """One run of gradient descent on a log's choices: a softmax over each queue, on ragged batches."""
 
-import copy
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ from fabdispatch.agents.imitation.holdout import credit
 from fabdispatch.agents.model.calibration import Calibration
 from fabdispatch.agents.model.model import Model
 from fabdispatch.agents.model.networks import Context, Ragged
+from fabdispatch.agents.model.trainable import Trainable
 from fabdispatch.agents.muon import Muon
 from fabdispatch.datasets.logs.log import Log
 
@@ -25,8 +25,8 @@ _MAX_BATCH_ROWS = 8192
 
 
 @dataclass(frozen=True)
-class Restraint:
-    """How hard the context network is held back. Its pull does not grow with the log."""
+class Regularisation:
+    """How hard the context network is held back. The total penalty does not grow with the log."""
 
     penalty: float = 8.0
     deep: bool = True  # Otherwise only its linear score is trained.
@@ -73,16 +73,17 @@ class _Optimiser:
     thresholds much sooner, and its inputs pay a lasso penalty, since most are beside the point.
     """
 
-    def __init__(self, model: Model, restraint: Restraint, decisions: int) -> None:
-        network = self.network = model.network
+    def __init__(self, learner: Trainable, regularisation: Regularisation, decisions: int) -> None:
+        network = self.network = learner.network
+        plan = learner.model.plan
         matrices: list[Tensor] = []
-        self.pull, self.rate = restraint.penalty / decisions, 5e-3
+        self.penalty, self.rate = regularisation.penalty / decisions, 5e-3
         trained: list[Tensor] = list(network.parameters())
         if isinstance(network, Context):
             # A plain column is a likelier reason for a choice than one of its many derivatives.
-            self.prices = torch.full((model.width,), 2.0, device=network.score.weight.device)
-            self.prices[: len(model.plan.fill) + len(model.plan.gappy)] = 1
-            if restraint.deep:
+            self.factors = torch.full((plan.width,), 2.0, device=network.score.weight.device)
+            self.factors[: len(plan.fill) + len(plan.gappy)] = 1
+            if regularisation.deep:
                 matrices = network.matrices()
             else:
                 torch.nn.init.zeros_(network.score.weight)
@@ -91,7 +92,7 @@ class _Optimiser:
         self.trained = trained
         self.muon = Muon(trained, matrices)
 
-    def step(self, loss: Tensor, pace: float) -> None:
+    def step(self, loss: Tensor, schedule: float) -> None:
         for weights in self.trained:
             weights.grad = None
         loss.backward(inputs=self.trained)
@@ -99,20 +100,20 @@ class _Optimiser:
             if isinstance(self.network, Context):
                 self._penalise(self.network)
             torch.nn.utils.clip_grad_norm_(self.trained, 1.0)
-            self.muon.step(self.rate * pace, 0.02 * pace)
+            self.muon.step(self.rate * schedule, 0.02 * schedule)
 
     def _penalise(self, network: Context) -> None:
         inputs = (
-            (network.kernel.linear.weight, 0, self.prices),
+            (network.kernel.linear.weight, 0, self.factors),
             (network.kernel.one_hot.weight, 1, 1),
         )
-        for weights, axis, price in inputs:
+        for weights, axis, factor in inputs:
             if weights.grad is not None:
                 lengths = weights.square().sum(axis, keepdim=True).sqrt()
-                weights.grad.addcmul_(weights, price / (lengths + 1e-3), value=self.pull)
+                weights.grad.addcmul_(weights, factor / (lengths + 1e-3), value=self.penalty)
         for layer in (network.own, network.queue, network.hidden, network.score):
             if layer.weight.grad is not None:
-                layer.weight.grad.add_(layer.weight, alpha=self.pull)
+                layer.weight.grad.add_(layer.weight, alpha=self.penalty)
 
 
 def _batch_size(log: Log, decisions: np.ndarray) -> int:
@@ -127,47 +128,52 @@ def usual_epochs(log: Log, decisions: np.ndarray) -> int:
 
 
 def descend(
-    model: Model, log: Log, decisions: np.ndarray, epochs: int, restraint: Restraint, seed: int
+    learner: Trainable,
+    log: Log,
+    decisions: np.ndarray,
+    epochs: int,
+    regularisation: Regularisation,
+    seed: int,
 ) -> Iterator[float]:
     """Train on these decisions, yielding each epoch's mean loss."""
-    rng, binding = np.random.default_rng(seed), model.bind(log.schema)
-    optimiser = _Optimiser(model, restraint, len(decisions))
+    rng, binding = np.random.default_rng(seed), learner.model.bind(log.schema)
+    optimiser = _Optimiser(learner, regularisation, len(decisions))
     steps = math.ceil(len(decisions) / _batch_size(log, decisions))
     # Allowing for slips keeps the network from bending to fit them. The allowance may only grow
     # slowly, or a rare override would pass for a slip before it was learned.
-    lapse = 0.01 if isinstance(model.network, Context) else 0.0
+    lapse = 0.01 if isinstance(learner.network, Context) else 0.0
     for epoch in range(epochs):
         total = 0.0
         for step, batch in enumerate(np.array_split(rng.permutation(decisions), steps)):
             done = (epoch * steps + step + 0.5) / (epochs * steps)
-            scores, queues = model.forward(*binding.rows(log, batch))
+            scores, queues = learner.forward(*binding.rows(log, batch))
             loss, random = choice_loss(scores, queues, log.chosen[batch], lapse)
             if lapse:
                 lapse = min(
                     max(0.9 * lapse + 0.1 * random, _LEAST_LAPSE), _MOST_LAPSE * done + 0.01
                 )
-            optimiser.step(loss, pace=min(done / 0.03, (1 - done) / 0.97))
+            optimiser.step(loss, schedule=min(done / 0.03, (1 - done) / 0.97))
             total += loss.item()
-        model.weights_changed()
         yield total / steps
 
 
 def fit(
-    model: Model,
+    learner: Trainable,
     log: Log,
     training: np.ndarray,
     validation: np.ndarray,
     epochs: int,
-    restraint: Restraint,
+    regularisation: Regularisation,
     seed: int,
     after_epoch: Callable[[Model], object],
-) -> list[Epoch]:
-    """Train until the validation loss stops falling, and leave the model at its best."""
+) -> tuple[Model, list[Epoch]]:
+    """Train until the validation loss stops falling, and return the model at its best."""
     validation = validation[:20_000]
     held_out = log.sizes[validation], log.chosen[validation]
     curve: list[Epoch] = []
-    best, best_epoch, kept = math.inf, 0, (model.network.state_dict(), model.calibration)
-    for epoch, loss in enumerate(descend(model, log, training, epochs, restraint, seed)):
+    best, best_epoch, kept = math.inf, 0, learner.export()
+    for epoch, loss in enumerate(descend(learner, log, training, epochs, regularisation, seed)):
+        model = learner.export()
         scores = model.score(log, validation)
         model.calibration = Calibration.fit(scores, *held_out)
         checked = float(model.calibration.losses(scores, *held_out).mean())
@@ -175,11 +181,7 @@ def fit(
         curve.append({"loss": loss, "validation_loss": checked, "validation_accuracy": accuracy})
         after_epoch(model)
         if checked < best:
-            best, best_epoch = checked, epoch
-            kept = copy.deepcopy(model.network.state_dict()), model.calibration
+            best, best_epoch, kept = checked, epoch, model
         elif epoch - best_epoch >= max(8, epochs // 3):
             break
-    model.network.load_state_dict(kept[0])
-    model.weights_changed()
-    model.calibration = kept[1]
-    return curve
+    return kept, curve

@@ -90,7 +90,7 @@ def predict(
         decisions=len(log),
         accuracy=float(hits.mean()) if len(hits) else None,
         compared=len(hits),
-        scores=scores[back],
+        scores=scores[back].astype(np.float32),
         probabilities=model.probabilities(log, scores)[back],
         predicted=_picks(log, scores)[back],
         unseen=_unseen(model.schema, log),

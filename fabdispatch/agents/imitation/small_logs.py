@@ -4,52 +4,63 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fabdispatch.agents.imitation.fitting import Epoch, Restraint, descend
+from fabdispatch.agents.imitation.fitting import Epoch, Regularisation, descend
 from fabdispatch.agents.imitation.holdout import credit
 from fabdispatch.agents.model.calibration import Calibration
 from fabdispatch.agents.model.model import Model
+from fabdispatch.agents.model.trainable import Trainable
 from fabdispatch.datasets.logs.log import Log
 
 SMALL = 1500  # Decisions.
 # The simplest first, because the first that is about as good as the best is taken.
-RESTRAINTS = (Restraint(6, deep=False), Restraint(1.5, deep=False), Restraint(20), Restraint(8))
+REGULARISATIONS = (
+    Regularisation(6, deep=False),
+    Regularisation(1.5, deep=False),
+    Regularisation(20),
+    Regularisation(8),
+)
 FOLDS = 4
 
 
 def cross_validate(
-    fresh: Callable[[], Model],
+    fresh: Callable[[], Trainable],
     log: Log,
     decisions: np.ndarray,
     epochs: int,
     seed: int,
     after_epoch: Callable[[Model], object],
 ) -> tuple[Model, list[Epoch]]:
-    """Choose a restraint on consecutive folds, then train on all `decisions` under it.
+    """Choose a regularisation on consecutive folds, then train on all `decisions` under it.
 
     The curve's validation figures, and the calibration, come from the folds.
     """
     held_out = log.sizes[decisions], log.chosen[decisions]
     trials = []
-    for restraint in RESTRAINTS:
+    for regularisation in REGULARISATIONS:
         by_fold = []
         for fold in np.array_split(decisions, FOLDS):
-            model, rest = fresh(), np.setdiff1d(decisions, fold)
+            learner, rest = fresh(), np.setdiff1d(decisions, fold)
             by_fold.append(
-                [model.score(log, fold) for _ in descend(model, log, rest, epochs, restraint, seed)]
+                [
+                    learner.export().score(log, fold)
+                    for _ in descend(learner, log, rest, epochs, regularisation, seed)
+                ]
             )
         scores = np.concatenate(by_fold, axis=1)  # [epoch, row]
         calibration = Calibration.fit(scores[-1], *held_out)
-        trials.append((calibration.losses(scores[-1], *held_out), restraint, calibration, scores))
+        trials.append(
+            (calibration.losses(scores[-1], *held_out), regularisation, calibration, scores)
+        )
     best = min((trial[0] for trial in trials), key=np.mean)
-    _, restraint, calibration, scores = next(
+    _, regularisation, calibration, scores = next(
         trial
         for trial in trials
         if np.mean(trial[0] - best) <= np.std(trial[0] - best) / np.sqrt(len(best)) / 2
     )
 
-    model, curve = fresh(), []
+    learner, curve = fresh(), []
     for loss, checked in zip(
-        descend(model, log, decisions, epochs, restraint, seed), scores, strict=True
+        descend(learner, log, decisions, epochs, regularisation, seed), scores, strict=True
     ):
         curve.append(
             {
@@ -58,7 +69,8 @@ def cross_validate(
                 "validation_accuracy": float(credit(checked, *held_out).mean()),
             }
         )
-        after_epoch(model)
+        after_epoch(learner.export())
+    model = learner.export()
     model.calibration = calibration
-    model.about["restraint"] = vars(restraint)
+    model.about["regularisation"] = vars(regularisation)
     return model, curve

@@ -15,7 +15,7 @@ from fabdispatch._util.files import PathLike, prepare_model_output, prepare_outp
 from fabdispatch._util.progress import progress_bar
 from fabdispatch.agents.imitation.fitting import (
     Epoch,
-    Restraint,
+    Regularisation,
     denormals_flushed,
     fit,
     one_thread,
@@ -25,8 +25,9 @@ from fabdispatch.agents.imitation.holdout import Split, credit, split
 from fabdispatch.agents.imitation.small_logs import SMALL, cross_validate
 from fabdispatch.agents.model.binding import Binding, seen_schema
 from fabdispatch.agents.model.model import Model
-from fabdispatch.agents.model.networks import NETWORKS
 from fabdispatch.agents.model.scaling import make_plan
+from fabdispatch.agents.model.trainable import Trainable
+from fabdispatch.agents.model.weights import KINDS
 from fabdispatch.datasets.logs.log import Log
 from fabdispatch.datasets.logs.user import load_log
 from fabdispatch.errors import InputError, require_within, unknown
@@ -129,8 +130,8 @@ def train(
     For a table, name its `decision` and `chosen` columns, and any that marks the `rule`'s picks;
     `ignore` and `kinds` correct how the others are read. By default `epochs` suits the log's size.
     """
-    if model not in NETWORKS:
-        raise InputError(unknown("model", model, NETWORKS))
+    if model not in KINDS:
+        raise InputError(unknown("model", model, KINDS))
     require_within("epochs", 1 if epochs is None else epochs, 1, 100_000)
     require_within("seed", seed, 0, 2**32 - 1)
     target = _device(device)
@@ -140,7 +141,7 @@ def train(
         prepare_output(report, log, out)
     log = load_log(log, decision, chosen, ignore, kinds, rule)
     parts = split(log)
-    small = NETWORKS[model].relative and len(parts.training) < SMALL
+    small = KINDS[model].relative and len(parts.training) < SMALL
     decisions = np.concatenate([parts.training, parts.validation]) if small else parts.training
     epochs = epochs or usual_epochs(log, decisions)
     fresh = _maker(model, log, decisions, seed, target)
@@ -164,9 +165,9 @@ def train(
         if small:
             learner, curve = cross_validate(fresh, log, decisions, epochs, seed, watch)
         else:
-            learner = fresh()
-            curve = fit(learner, log, decisions, parts.validation, epochs, Restraint(), seed, watch)
-    learner.network.cpu().zero_grad()
+            learner, curve = fit(
+                fresh(), log, decisions, parts.validation, epochs, Regularisation(), seed, watch
+            )
     training = Training(learner, log, parts, curve)
     if out and unfinished:
         learner.save(out)
@@ -183,23 +184,18 @@ def train(
 
 def _maker(
     kind: str, log: Log, decisions: np.ndarray, seed: int, device: torch.device
-) -> Callable[[], Model]:
+) -> Callable[[], Trainable]:
     """A function that makes the same untrained model each time, scaled to these decisions."""
     schema = seen_schema(log, decisions)
     sample = np.random.default_rng(seed).permutation(decisions)
     sample = sample[: np.searchsorted(np.cumsum(log.sizes[sample]), _SAMPLE_ROWS) + 1]
-    plan = make_plan(
-        schema, *Binding(schema, log.schema).rows(log, sample), NETWORKS[kind].relative
-    )
+    plan = make_plan(schema, *Binding([schema], log.schema).rows(log, sample), KINDS[kind].relative)
 
-    def fresh() -> Model:
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(seed)
-            model = Model(kind, schema, plan)
-        model.network.to(device)
-        model.reading = log.reading.to_json() if log.reading else None
-        model.about |= {"log": dict(log.source), "seed": seed}
-        return model
+    def fresh() -> Trainable:
+        learner = Trainable.untrained(kind, schema, plan, seed, device)
+        learner.model.reading = log.reading.to_json() if log.reading else None
+        learner.model.about |= {"log": dict(log.source), "seed": seed}
+        return learner
 
     return fresh
 

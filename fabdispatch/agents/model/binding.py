@@ -1,12 +1,15 @@
 """What a model reads: columns found by name in any schema, and categories matched by name."""
 
-import warnings
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from fabdispatch._util.jit import compiled
-from fabdispatch.datasets.logs.log import MISSING, Log, rows_of
+from fabdispatch._util.jit import compiled, inlined
+from fabdispatch._util.ragged import offsets_of
+from fabdispatch._util.ragged import rows_of as rows_of_decisions
+from fabdispatch.datasets.logs.log import MISSING, Log
 from fabdispatch.decision import Column, Schema
 from fabdispatch.errors import InputError
 
@@ -16,7 +19,7 @@ _MAX_CATEGORIES = 5_000  # In one column.
 
 def seen_schema(log: Log, decisions: np.ndarray) -> Schema:
     """The log's schema, with only the categories that these decisions show often enough."""
-    rows = rows_of(log.offsets, decisions)
+    rows = rows_of_decisions(log.offsets, decisions)
     owners = np.repeat(decisions, log.sizes[decisions])
 
     def seen(column: Column, values: np.ndarray) -> Column:
@@ -48,65 +51,61 @@ def vocabulary_of(schema: Schema) -> dict[str, int]:
     return {name: code for code, name in enumerate(dict.fromkeys([MISSING, *names]))}
 
 
+@inlined
+def gather_queue(status: Any, candidates: Any, places: Any, codes: Any, rows: Any) -> None:
+    """Write one decision's input rows. `places` are a `Binding`'s, flattened."""
+    for column in range(len(places) // 4):
+        is_status, index = places[4 * column], np.uint32(places[4 * column + 1])
+        first_code, categories = places[4 * column + 2], places[4 * column + 3]
+        if is_status:
+            for row in range(len(candidates)):
+                rows[row, column] = status[index]
+        else:
+            for row in range(len(candidates)):
+                rows[row, column] = candidates[row, index]
+        if first_code >= 0:
+            for row in range(len(candidates)):
+                code = rows[row, column]  # One that names no category counts as missing.
+                rows[row, column] = codes[first_code + int(code)] if 0 <= code < categories else 0
+
+
 @compiled
-def gather(
-    status: np.ndarray,
-    candidates: np.ndarray,
-    offsets: np.ndarray,
-    decisions: np.ndarray,
-    places: np.ndarray,
-    codes: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The input rows of these decisions, and their offsets."""
-    starts = np.zeros(len(decisions) + 1, np.int64)
-    for index, decision in enumerate(decisions):
-        starts[index + 1] = starts[index] + offsets[decision + 1] - offsets[decision]
-    rows = np.empty((starts[-1], len(places)), np.float32)
-    for index, decision in enumerate(decisions):
-        shift = offsets[decision] - starts[index]
-        for column in range(len(places)):
-            is_status, place, first_code = places[column, 0], places[column, 1], places[column, 2]
-            for row in range(starts[index], starts[index + 1]):
-                value = status[decision, place] if is_status else candidates[row + shift, place]
-                if first_code >= 0:  # A code that names no category counts as missing.
-                    value = codes[first_code + int(value)] if 0 <= value < places[column, 3] else 0
-                rows[row, column] = value
-    return rows, starts
+def _gather(
+    status: Any, candidates: Any, offsets: Any, decisions: Any, places: Any, codes: Any, rows: Any
+) -> None:
+    start = 0
+    for decision in decisions:
+        queue = candidates[offsets[decision] : offsets[decision + 1]]
+        gather_queue(status[decision], queue, places, codes, rows[start:])
+        start += len(queue)
 
 
 class Binding:
-    """Turns decisions with the `source` schema into a model's input rows.
+    """Turns decisions with the `source` schema into the input rows of a model's networks.
 
-    A row is the paper's pair: the status and one candidate. A category is its code in the
-    model's vocabulary; names that the model never saw get codes beyond it.
+    A row is the paper's pair: the status and one candidate, for one network after another. A
+    category is its code in the network's vocabulary; names that it never saw get codes beyond it.
     """
 
-    def __init__(self, model: Schema, source: Schema) -> None:
-        _check(model, source)
-        vocabulary = vocabulary_of(model)
-        places: list[tuple[int, ...]] = []
-        codes: list[int] = []
-        foreign = []
-        for column in input_columns(model):
-            names = source[column.name].categories
-            first_code = -1 if names is None else len(codes)
-            places.append((*source.places[column.name], first_code, len(names or ())))
-            if names and column.categories and not set(names) & set(column.categories):
-                foreign.append(column.name)
-            codes += [vocabulary.setdefault(name, len(vocabulary)) for name in names or ()]
-        if foreign:
-            warnings.warn(
-                f"the model was trained on other categories of {', '.join(foreign)}, "
-                "and knows none of these. It may suit another fab or log better",
-                stacklevel=2,
-            )
+    def __init__(self, networks: Sequence[Schema], source: Schema) -> None:
         self.source = source
-        self.places, self.codes = (
-            np.array(places, np.int64).reshape(-1, 4),
-            np.array(codes, np.float32),
-        )
+        # For each network and column: whether it is status, its index in the source, and for a
+        # category where its part of `codes` starts and how long that is.
+        self.places: list[np.ndarray] = []
+        codes: list[int] = []
+        for schema in networks:
+            _check(schema, source)
+            vocabulary, places = vocabulary_of(schema), []
+            for column in input_columns(schema):
+                names = source[column.name].categories
+                first_code = -1 if names is None else len(codes)
+                places.append((*source.places[column.name], first_code, len(names or ())))
+                codes += [vocabulary.setdefault(name, len(vocabulary)) for name in names or ()]
+            self.places.append(np.array(places, np.int32).reshape(-1, 4))
+        self.codes = np.array(codes, np.float32)  # For each of the source's codes, the network's.
 
     def rows(self, log: Log, decisions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The input rows of these decisions, and their offsets."""
         return self.rows_of(log.status, log.candidates, log.offsets, decisions)
 
     def rows_of(
@@ -118,7 +117,11 @@ class Binding:
     ) -> tuple[np.ndarray, np.ndarray]:
         """As `rows`, for ragged decisions outside any log; by default, for all of them."""
         decisions = np.arange(len(status)) if decisions is None else decisions
-        return gather(status, candidates, offsets, decisions, self.places, self.codes)
+        starts = offsets_of(offsets[decisions + 1] - offsets[decisions])
+        places = np.concatenate(self.places)
+        rows = np.empty((starts[-1], len(places)), np.float32)
+        _gather(status, candidates, offsets, decisions, places.ravel(), self.codes, rows)
+        return rows, starts
 
 
 def _check(model: Schema, source: Schema) -> None:

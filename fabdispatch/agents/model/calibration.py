@@ -5,28 +5,25 @@ from typing import Any, Self
 
 import numpy as np
 
-from fabdispatch.datasets.logs.log import offsets_of
+from fabdispatch._util.ragged import offsets_of, softmax
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """A softmax of `sharpness` times the scores, except that a share `lapse` of choices is random.
+    """A softmax of the scores, except that a share `lapse` of choices is random.
 
     A softmax alone cannot be sure of a clear case and still allow for a slip.
     """
 
-    sharpness: float = 1.0
+    inverse_temperature: float = 1.0
     lapse: float = 0.0
 
-    def mix(self, softmax: Any, size: Any) -> Any:
-        return (1 - self.lapse) * softmax + self.lapse / size
+    def mix(self, chances: Any, size: Any) -> Any:
+        return (1 - self.lapse) * chances + self.lapse / size
 
     def probabilities(self, scores: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        first = offsets_of(sizes)[:-1]
-        gaps = scores.astype(float) - np.repeat(np.maximum.reduceat(scores, first), sizes)
-        odds = np.exp(self.sharpness * gaps)
-        softmax = odds / np.repeat(np.add.reduceat(odds, first), sizes)
-        return self.mix(softmax, np.repeat(sizes, sizes))
+        chances = softmax(self.inverse_temperature * scores.astype(float), offsets_of(sizes))
+        return self.mix(chances, np.repeat(sizes, sizes))
 
     def losses(self, scores: np.ndarray, sizes: np.ndarray, chosen: np.ndarray) -> np.ndarray:
         chances = self.probabilities(scores, sizes)[offsets_of(sizes)[:-1] + chosen]

@@ -1,23 +1,34 @@
-"""Columns that set a candidate against its queue, compiled for ragged batches.
+"""From a queue's input rows to the features that a network reads, compiled.
 
-The formulas use operators alone, so they hold for one number here and for whole tensors in the
-ONNX export, which supplies its own queue maxima, means and ranks.
+The formulas use operators alone, so they hold for lanes here and for whole tensors in the ONNX
+export, which supplies its own queue maxima, means and ranks.
 """
 
 import math
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fabdispatch._util.jit import compiled, inlined
+from fabdispatch._util.jit import compiled, in_place, inlined
+from fabdispatch.agents.model.lanes import LANES, load, store, where
+from fabdispatch.agents.model.packing import Part, integer, integers, pack, reals
 
 LIMIT = 8.0  # Every feature is clipped to this, so that one wild cell cannot swamp the rest.
-_PAIRWISE = 128  # Up to this many rows, comparing all pairs is quicker than sorting.
+AGAINST_QUEUE = 8  # How many features `against_queue` gives.
+SCRATCH = (2 + AGAINST_QUEUE) * LANES  # The columns that `encode_queue` needs for its own use.
+_PAIRWISE = 512  # Up to this many rows, comparing all pairs is quicker than sorting.
 _ONE, _THREE = np.float32(1), np.float32(3)  # A plain 1 would make Numba work in float64.
+_SCALES = Part.CENTRE, Part.SCALE, Part.KNEE, Part.LOG_CENTRE, Part.LOG_SCALE, Part.GAP_SCALE
 
 
-class Plan(NamedTuple):
-    """How input rows become features. `make_plan` works it out from a log, without its choices."""
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """How input rows become features. `make_plan` works it out from a log, without its choices.
+
+    The quantities are the numbers, then the `distances`, then the `shares`.
+    """
 
     fill: np.ndarray  # For each number, what stands in for a missing one.
     gappy: np.ndarray  # The numbers that get a flag for being missing.
@@ -27,7 +38,84 @@ class Plan(NamedTuple):
     matches: np.ndarray  # [pair, 2]: category columns that have names in common.
     scales: np.ndarray  # [centre, scale, knee, log centre, log scale, gap scale; quantity]
     status: int  # How many of the numbers are status.
-    relative: bool
+    relative: bool  # Whether there are logarithms, and features that compare with the queue.
+
+    @property
+    def inputs(self) -> int:
+        return len(self.fill) + len(self.slots)
+
+    @property
+    def quantities(self) -> int:
+        return len(self.fill) + len(self.distances) + len(self.shares)
+
+    @property
+    def width(self) -> int:
+        """How many features a row has."""
+        plain = self.quantities + len(self.gappy)
+        if not self.relative:
+            return plain
+        compared = AGAINST_QUEUE * (self.quantities - self.status)
+        return plain + self.quantities + len(self.distances) + len(self.matches) + 2 + compared
+
+    @property
+    def slot_count(self) -> int:
+        return int(self.slots.max(initial=0)) + 1
+
+    @property
+    def candidate_features(self) -> list[int]:
+        """Where the candidates' own numbers stand among the features, and any logarithms."""
+        plain = list(range(self.status, len(self.fill)))
+        first_logarithm = self.quantities + len(self.gappy)
+        return plain + ([first_logarithm + column for column in plain] if self.relative else [])
+
+    @property
+    def parts(self) -> dict[Part, Any]:
+        return {
+            Part.FILL: self.fill,
+            Part.GAPPY: self.gappy,
+            Part.SLOTS: self.slots,
+            Part.DISTANCES: self.distances,
+            Part.SHARES: self.shares,
+            Part.MATCHES: self.matches,
+            Part.CATEGORIES: len(self.slots),
+            Part.STATUS: self.status,
+            Part.RELATIVE: self.relative,
+            Part.WIDTH: self.width,
+        } | dict(zip(_SCALES, self.scales, strict=True))
+
+    @cached_property
+    def _packed(self) -> np.ndarray:
+        return pack(self.parts)
+
+    def encode(self, rows: np.ndarray, offsets: np.ndarray) -> "Encoded":
+        """The features of many queues' input rows."""
+        inputs, quantities, features = (
+            np.empty((len(rows), columns + LANES), np.float32)
+            for columns in (self.inputs, self.quantities, self.width)
+        )
+        inputs[:, : self.inputs] = rows
+        _encode_all(self._packed, offsets, inputs, quantities, features)
+        slots = inputs[:, len(self.fill) : self.inputs].astype(np.int64)
+        return Encoded(features[:, : self.width], slots, quantities[:, : self.quantities])
+
+
+class Encoded(NamedTuple):
+    features: np.ndarray  # [row, feature]
+    slots: np.ndarray  # [row, category column]
+    quantities: np.ndarray  # [row, quantity], before scaling
+
+
+class Summary(NamedTuple):
+    """A quantity over a whole queue, and one row's place in it."""
+
+    top: Any
+    bottom: Any
+    mean: Any
+    median: Any
+    size: Any  # The mean of its absolute values.
+    above: Any  # How many rows are larger than this one.
+    below: Any
+    length: Any
 
 
 def squash(x: Any) -> Any:
@@ -38,184 +126,187 @@ def of_length(n: Any) -> tuple[Any, Any]:
     return _THREE / n, n / (n + _THREE * _THREE) * _THREE - _ONE
 
 
-def against_queue(x: Any, queue: Any, scale: Any, gap: Any) -> tuple[Any, ...]:
-    """`size` is the queue's mean of |x|; `above` and `below` count its larger and smaller rows."""
-    top, bottom, mean, median, size, above, below, n = queue
-    reach = _THREE * abs(median) + abs(x - median)
+def against_queue(x: Any, queue: Summary, scale: Any, gap_scale: Any) -> tuple[Any, ...]:
+    under_top, over_bottom = (queue.top - x) * gap_scale, (x - queue.bottom) * gap_scale
+    reach = _THREE * abs(queue.median) + abs(x - queue.median)
     return (
-        _ONE / (_ONE + above),
-        _ONE / (_ONE + below),
-        (below - above) / n,
-        (top - x) * gap / (_ONE + (top - x) * gap),
-        (x - bottom) * gap / (_ONE + (x - bottom) * gap),
-        (x - mean) * scale,
-        x / (size + _ONE * (size == 0)) - _ONE,
-        _THREE * (x - median) / (reach + _ONE * (reach == 0)),
+        _ONE / (_ONE + queue.above),
+        _ONE / (_ONE + queue.below),
+        (queue.below - queue.above) / queue.length,
+        under_top / (_ONE + under_top),
+        over_bottom / (_ONE + over_bottom),
+        (x - queue.mean) * scale,
+        x / (queue.size + _ONE * (queue.size == 0)) - _ONE,
+        _THREE * (x - queue.median) / (reach + _ONE * (reach == 0)),
     )
 
 
-AGAINST_QUEUE = 8
 _squash, _of_length, _against_queue = map(inlined, (squash, of_length, against_queue))
 
 
-def width_of(plan: Plan) -> int:
-    quantities = plan.scales.shape[1]
-    plain = quantities + len(plan.gappy)
-    if not plan.relative:
-        return plain
-    own = quantities - plan.status
-    return plain + quantities + len(plan.distances) + len(plan.matches) + 2 + AGAINST_QUEUE * own
+@compiled
+def _encode_all(packed: Any, offsets: Any, inputs: Any, quantities: Any, features: Any) -> None:
+    longest = 0
+    for queue in range(len(offsets) - 1):
+        longest = max(longest, offsets[queue + 1] - offsets[queue])
+    scratch = np.empty((longest, SCRATCH), np.float32)
+    for queue in range(len(offsets) - 1):
+        # Slicing the columns too gives the types that inference has, and so one compilation.
+        rows = slice(offsets[queue], offsets[queue + 1])
+        encode_queue(packed, inputs[rows, :], quantities[rows, :], features[rows, :], scratch[:, :])
 
 
-def candidate_features(plan: Plan) -> list[int]:
-    """Where the candidates' own numbers stand among the features, and any logarithms of them."""
-    plain = list(range(plan.status, len(plan.fill)))
-    first_logarithm = plan.scales.shape[1] + len(plan.gappy)
-    return plain + ([first_logarithm + column for column in plain] if plan.relative else [])
+@in_place
+def encode_queue(packed: Any, inputs: Any, quantities: Any, features: Any, scratch: Any) -> None:
+    """Fill in `quantities` and `features`, and turn the category codes in `inputs` into slots.
+
+    The three have a row for each candidate, and `LANES` columns to spare: whatever runs past the
+    end of a block of columns is overwritten by the next block, or never read.
+    """
+    centre, scale = reals(packed, Part.CENTRE), reals(packed, Part.SCALE)
+    numbers, width = len(reals(packed, Part.FILL)), integer(packed, Part.WIDTH)
+    _fill_quantities(packed, inputs, quantities, scratch)
+    for row in range(len(inputs)):
+        for first in range(0, len(centre), LANES):
+            scaled = (load(quantities[row], first) - load(centre, first)) * load(scale, first)
+            store(features[row], first, scaled)
+    at = len(centre)
+    for column in integers(packed, Part.GAPPY):
+        for row in range(len(inputs)):
+            features[row, at] = not math.isfinite(inputs[row, column])
+        at += 1
+    if integer(packed, Part.RELATIVE):
+        at = _add_derived(packed, inputs, quantities, features, at)
+        _add_against_queue(packed, quantities, features, at, scratch)
+    for row in range(len(inputs)):
+        for first in range(0, width, LANES):
+            store(features[row], first, min(max(load(features[row], first), -LIMIT), LIMIT))
+    slots, categories = integers(packed, Part.SLOTS), integer(packed, Part.CATEGORIES)
+    for column in range(categories):
+        codes = len(slots) // categories  # The last stands for all that training never saw.
+        for row in range(len(inputs)):
+            code = min(int(inputs[row, numbers + column]), codes - 1)
+            inputs[row, numbers + column] = slots[column * codes + code]
 
 
 @inlined
-def _count(x: np.ndarray, start: int, end: int, above: np.ndarray, below: np.ndarray) -> None:
-    """For each value of one queue, how many are larger and how many smaller."""
-    if end - start > _PAIRWISE:
-        _count_by_sorting(x[start:end], above[start:end], below[start:end])
-        return
-    # Unsigned indices spare a check for negative ones, which keeps loops from being vectorised.
-    first, last = np.uint64(start), np.uint64(end)
-    for row in range(first, last):
-        value, larger, smaller = x[row], np.int32(0), np.int32(0)
-        for other in range(first, last):
-            larger = np.int32(larger + (x[other] > value))
-            smaller = np.int32(smaller + (x[other] < value))
-        above[row], below[row] = larger, smaller
+def _fill_quantities(packed: Any, inputs: Any, quantities: Any, scratch: Any) -> None:
+    fill, pairs = reals(packed, Part.FILL), integers(packed, Part.DISTANCES)
+    shares = integers(packed, Part.SHARES)
+    first_share, length = len(fill) + len(pairs) // 2, len(inputs)
+    for row in range(length):
+        for first in range(0, len(fill), LANES):
+            x = load(inputs[row], first)
+            store(quantities[row], first, where(abs(x) < np.inf, x, load(fill, first)))
+        store(quantities[row], first_share + len(shares), 0)  # Left-over bits can be slow numbers.
+    for pair in range(len(pairs) // 2):
+        own, status = quantities[:, pairs[2 * pair]], quantities[:, pairs[2 * pair + 1]]
+        for row in range(length):
+            quantities[row, len(fill) + pair] = abs(own[row] - status[row])
+    for index, column in enumerate(shares):
+        for row in range(length):
+            quantities[row, first_share + index] = inputs[row, column]
+    for first in range(first_share, first_share + len(shares), LANES):
+        _count(quantities, first, scratch)
+        for row in range(length):
+            alike = length - load(scratch[row], 0) - load(scratch[row], LANES)
+            rest = quantities[row, first:]
+            store(scratch[row], 0, alike / length)
+            for lane in range(min(LANES, len(rest) - LANES)):
+                rest[lane] = scratch[row, lane]
 
 
-@compiled
-def _count_by_sorting(x: np.ndarray, above: np.ndarray, below: np.ndarray) -> None:
-    order, start = np.argsort(x), 0
-    for end in range(1, len(x) + 1):
-        if end == len(x) or x[order[end]] != x[order[start]]:
-            for place in range(start, end):
-                above[order[place]], below[order[place]] = len(x) - end, start
-            start = end
-
-
-@compiled
-def quantities(rows: np.ndarray, offsets: np.ndarray, plan: Plan) -> np.ndarray:
-    """[quantity, row]: the numbers, then distances from the status, then categories' shares."""
-    numbers, count = len(plan.fill), len(rows)
-    out = np.empty((numbers + len(plan.distances) + len(plan.shares), count), np.float32)
-    for column in range(numbers):
-        for row in range(count):
-            value = rows[row, column]
-            out[column, row] = value if math.isfinite(value) else plan.fill[column]
-    for pair in range(len(plan.distances)):
-        for row in range(count):
-            out[numbers + pair, row] = abs(
-                out[plan.distances[pair, 0], row] - out[plan.distances[pair, 1], row]
-            )
-    above, below = np.empty(count, np.float32), np.empty(count, np.float32)
-    for index, column in enumerate(plan.shares):
-        share = out[numbers + len(plan.distances) + index]
-        share[:] = rows[:, column]
-        for queue in range(len(offsets) - 1):
-            start, end = offsets[queue], offsets[queue + 1]
-            _count(share, start, end, above, below)
-            for row in range(start, end):
-                share[row] = (np.float32(end - start) - above[row] - below[row]) / np.float32(
-                    end - start
-                )
-    return out
-
-
-@compiled
-def encode(rows: np.ndarray, offsets: np.ndarray, plan: Plan, width: int) -> Any:
-    """Features as [feature, row], and each row's one-hot slots as [row, category column]."""
-    values = quantities(rows, offsets, plan)
-    count, numbers, scales = len(rows), len(plan.fill), plan.scales
-    out = np.empty((width, count), np.float32)
-    at = 0
-    for q in range(len(values)):
-        centre, scale = scales[0, q], scales[1, q]
-        for row in range(count):
-            out[at, row] = (values[q, row] - centre) * scale
-        at += 1
-    for column in plan.gappy:
-        for row in range(count):
-            out[at, row] = not math.isfinite(rows[row, column])
-        at += 1
-    if plan.relative:
-        _add_relative(rows, offsets, plan, values, out[at:])
-    flat, limit = out.reshape(-1), np.float32(LIMIT)
-    for i in range(len(flat)):
-        flat[i] = min(max(flat[i], -limit), limit)
-    slots = np.empty((count, len(plan.slots)), np.int64)
-    for row in range(count):
-        for column in range(len(plan.slots)):
-            code = min(int(rows[row, numbers + column]), plan.slots.shape[1] - 1)
-            slots[row, column] = plan.slots[column, code]
-    return out, slots
-
-
-@compiled
-def _add_relative(
-    rows: np.ndarray, offsets: np.ndarray, plan: Plan, values: np.ndarray, out: np.ndarray
-) -> None:
-    count, scales = len(rows), plan.scales
-    at = 0
-    for q in range(len(values)):
-        knee, centre, scale = scales[2, q], scales[3, q], scales[4, q]
+@inlined
+def _add_derived(packed: Any, inputs: Any, quantities: Any, features: Any, at: int) -> int:
+    """Logarithms, signed distances, matches of categories, and the queue's length."""
+    knees, gap_scales = reals(packed, Part.KNEE), reals(packed, Part.GAP_SCALE)
+    centres, scales = reals(packed, Part.LOG_CENTRE), reals(packed, Part.LOG_SCALE)
+    length = len(inputs)
+    for quantity, knee in enumerate(knees):
         last, logged = np.float32(np.nan), np.float32(0)
-        for row in range(count):
-            if values[q, row] != last:  # Logarithms are dear, and many columns repeat.
-                last = values[q, row]
-                logged = (math.copysign(math.log(_ONE + abs(last) * knee), last) - centre) * scale
-            out[at, row] = logged
+        for row in range(length):
+            if quantities[row, quantity] != last:  # Logarithms are dear, and many columns repeat.
+                last = quantities[row, quantity]
+                logarithm = math.copysign(math.log(_ONE + abs(last) * knee), last)
+                logged = (logarithm - centres[quantity]) * scales[quantity]
+            features[row, at] = logged
         at += 1
-    for pair in range(len(plan.distances)):
-        own, status = plan.distances[pair, 0], plan.distances[pair, 1]
-        for row in range(count):
-            out[at, row] = _squash((values[own, row] - values[status, row]) * scales[5, own])
+    pairs = integers(packed, Part.DISTANCES)
+    for pair in range(0, len(pairs), 2):
+        own, status = quantities[:, pairs[pair]], quantities[:, pairs[pair + 1]]
+        for row in range(length):
+            features[row, at] = _squash((own[row] - status[row]) * gap_scales[pairs[pair]])
         at += 1
-    for pair in range(len(plan.matches)):
-        for row in range(count):
-            code = rows[row, plan.matches[pair, 0]]
-            out[at, row] = code > 0 and code == rows[row, plan.matches[pair, 1]]  # 0 is missing.
+    pairs = integers(packed, Part.MATCHES)
+    for pair in range(0, len(pairs), 2):
+        for row in range(length):
+            code = inputs[row, pairs[pair]]
+            features[row, at] = (code > 0) & (code == inputs[row, pairs[pair + 1]])  # 0 is missing.
         at += 1
-    for index in range(len(offsets) - 1):
-        start, end = offsets[index], offsets[index + 1]
-        for row in range(start, end):
-            out[at, row], out[at + 1, row] = _of_length(np.float32(end - start))
-    at += 2
-    queue = np.empty((8, count), np.float32)
-    for q in range(plan.status, len(values)):
-        x, scale, gap = values[q], scales[1, q], scales[5, q]
-        _summarise(x, offsets, queue)
-        for row in range(count):
-            summary = (queue[0, row], queue[1, row], queue[2, row], queue[3, row])
-            summary_end = (queue[4, row], queue[5, row], queue[6, row], queue[7, row])
-            features = _against_queue(x[row], summary + summary_end, scale, gap)
+    for row in range(length):
+        features[row, at], features[row, at + 1] = _of_length(np.float32(length))
+    return at + 2
+
+
+@inlined
+def _add_against_queue(packed: Any, quantities: Any, features: Any, at: int, scratch: Any) -> None:
+    scales, gap_scales = reals(packed, Part.SCALE), reals(packed, Part.GAP_SCALE)
+    length = len(quantities)
+    for first in range(integer(packed, Part.STATUS), len(scales), LANES):
+        _count(quantities, first, scratch)
+        # Summed as differences from the first row, equal values have exactly their own mean.
+        top = bottom = start = load(quantities[0], first)
+        total = magnitude = start - start
+        lower, upper = total - np.inf, total + np.inf
+        for row in range(length):
+            x = load(quantities[row], first)
+            top, bottom = max(top, x), min(bottom, x)
+            total, magnitude = total + (x - start), magnitude + (abs(x) - abs(start))
+            upper = where(load(scratch[row], 0) < length / 2, min(upper, x), upper)
+            lower = where(load(scratch[row], LANES) < length / 2, max(lower, x), lower)
+        mean, size = start + total / length, abs(start) + magnitude / length
+        median = lower / 2 + upper / 2
+        scale, gap_scale = load(scales, first), load(gap_scales, first)
+        for row in range(length):
+            above, below = load(scratch[row], 0), load(scratch[row], LANES)
+            queue = Summary(top, bottom, mean, median, size, above, below, length)
+            compared = _against_queue(load(quantities[row], first), queue, scale, gap_scale)
             for k in range(AGAINST_QUEUE):
-                out[at + k, row] = features[k]
-        at += AGAINST_QUEUE
+                store(scratch[row], (2 + k) * LANES, compared[k])
+        lanes = min(LANES, len(scales) - first)
+        for row in range(length):  # A quantity's features stand together, so these are transposed.
+            source, target = scratch[row, 2 * LANES :], features[row, at:]
+            for lane in range(lanes):
+                for k in range(AGAINST_QUEUE):
+                    target[lane * AGAINST_QUEUE + k] = source[k * LANES + lane]
+        at += lanes * AGAINST_QUEUE
 
 
-@compiled
-def _summarise(x: np.ndarray, offsets: np.ndarray, out: np.ndarray) -> None:
-    """For each row, the figures about its queue that `against_queue` takes."""
-    above, below = out[5], out[6]
-    for index in range(len(offsets) - 1):
-        start, end = offsets[index], offsets[index + 1]
-        n = end - start
-        _count(x, start, end, above, below)
-        top = lower = np.float32(-np.inf)
-        bottom = upper = np.float32(np.inf)
-        total = size = 0.0
-        for row in range(np.uint64(start), np.uint64(end)):
-            top, bottom = max(top, x[row]), min(bottom, x[row])
-            total, size = total + x[row], size + abs(x[row])
-            lower = max(lower, x[row] if 2 * below[row] < n else lower)
-            upper = min(upper, x[row] if 2 * above[row] < n else upper)
-        for row in range(np.uint64(start), np.uint64(end)):
-            out[0, row], out[1, row], out[2, row] = top, bottom, total / n
-            out[3, row], out[4, row], out[7, row] = lower / 2 + upper / 2, size / n, n
+@in_place
+def _count(quantities: Any, first: int, counts: Any) -> None:
+    """For each row, lanes of how many rows are larger, then lanes of how many are smaller."""
+    if len(quantities) > _PAIRWISE:
+        _count_by_sorting(quantities, first, counts)
+        return
+    for row in range(len(quantities)):
+        x = load(quantities[row], first)
+        above = below = x < x
+        for other in range(len(quantities)):
+            y = load(quantities[other], first)
+            above, below = above + (x < y), below + (y < x)
+        store(counts[row], 0, above)
+        store(counts[row], LANES, below)
+
+
+def _count_by_sorting(quantities: Any, first: int, counts: Any) -> None:
+    for lane in range(min(LANES, quantities.shape[1] - LANES - first)):
+        x = quantities[:, first + lane].copy()
+        order, start = np.argsort(x), 0
+        for end in range(1, len(x) + 1):
+            if end == len(x) or x[order[end]] != x[order[start]]:
+                for row in order[start:end]:
+                    counts[row, lane], counts[row, LANES + lane] = len(x) - end, start
+                start = end
+
+
+_count_by_sorting = compiled(_count_by_sorting, _nrt=True)  # It makes arrays, unlike its caller.

@@ -1,153 +1,282 @@
 """A trained network with its schema: a policy that is saved, and loaded without running code."""
 
-from collections.abc import Iterator
+import copy
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+import numba.core.ccallback  # noqa: F401
 import numpy as np
-import torch
-from torch import Tensor
+from numpy.typing import ArrayLike
 
 from fabdispatch._util.files import PathLike
+from fabdispatch._util.ragged import offsets_of, rows_of
+from fabdispatch.agents.model import inference
 from fabdispatch.agents.model.binding import Binding
 from fabdispatch.agents.model.calibration import Calibration
-from fabdispatch.agents.model.features import Plan, candidate_features, encode, width_of
-from fabdispatch.agents.model.inference import SingleScorer
-from fabdispatch.agents.model.networks import NETWORKS, Adjusted, Network, Ragged, Single
-from fabdispatch.agents.model.scaling import check_plan, status_numbers
+from fabdispatch.agents.model.features import Plan
+from fabdispatch.agents.model.scaling import PLAN_ARRAYS, given_plan, stored_plan
+from fabdispatch.agents.model.weights import ADJUSTMENTS, KINDS, checked_weights, shapes_of
 from fabdispatch.agents.pretrained import PRETRAINED, pretrained
 from fabdispatch.datasets.logs.log import Log
 from fabdispatch.datasets.versioning import damaged, read_arrays, write_arrays
 from fabdispatch.decision import Decision, Schema
-from fabdispatch.errors import InputError
+from fabdispatch.errors import InputError, unknown
+from fabdispatch.scorer import Scorer
 
-FORMAT = 2
+FORMAT = 3
 Parts = tuple[dict[str, Any], dict[str, np.ndarray]]
-_ROWS_AT_ONCE = 4096
-_ARRAYS = ("fill", "gappy", "slots", "distances", "shares", "matches", "scales")
+_DECISIONS_AT_ONCE = 4096
+_HEAD_KINDS = ("linear", "shallow")
 
 
 class Model:
-    """Scores decisions that have the columns in `schema`, whatever else they have."""
+    """A learned policy. It scores decisions that have its columns, whatever else they have.
 
-    def __init__(self, kind: str, schema: Schema, plan: Plan) -> None:
-        self.name = kind
-        self.schema = schema
-        self.plan = plan
-        self.width = width_of(plan)
-        self.slots = int(plan.slots.max(initial=0)) + 1
-        self.network: Network = NETWORKS[kind](self.width, self.slots)
+    `train`, `finetune`, `load_model` and `make_model` make one. Running it needs no torch.
+
+    Attributes:
+        name: The kind of network: "context", "vlcnn", "pooled", "shallow" or "linear".
+        own_schema: The columns that its own network reads.
+        plan: How those columns become the network's features.
+        weights: The network's arrays by name, read-only; see `with_weights`.
+        head: A second model that adds to the score, or None; see `with_head`.
+        own_weight: The factor of its own standardised score, where there is a head.
+        head_weight: The factor of the head's score.
+        calibration: How its scores become probabilities.
+        reading: How the table that it learned from was read, if that was a user's.
+        about: Where it came from.
+    """
+
+    def __init__(
+        self, name: str, own_schema: Schema, plan: Plan, weights: Mapping[str, ArrayLike]
+    ) -> None:
+        self.name, self.own_schema, self.plan = name, own_schema, plan
+        self.weights = checked_weights(name, plan, weights)
+        self.head: Model | None = None
+        self.own_weight, self.head_weight = 1.0, 0.0
         self.calibration = Calibration()
-        self.reading: dict[str, Any] | None = None  # How a user's table was read.
-        self.about: dict[str, Any] = {}  # Where it came from.
+        self.reading: dict[str, Any] | None = None
+        self.about: dict[str, Any] = {}
         self._binding: Binding | None = None
-        self._single: SingleScorer | None = None
+        self._scorer: Scorer | None = None
+
+    @property
+    def schema(self) -> Schema:
+        """All the columns that it reads, its head's included."""
+        own = self.own_schema
+        if self.head is None:
+            return own
+        status, candidates = (
+            tuple(column for column in part if column.name not in own.places)
+            for part in (self.head.schema.status, self.head.schema.candidates)
+        )
+        return replace(own, status=own.status + status, candidates=own.candidates + candidates)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The names in `schema`."""
+        return tuple(self.schema.places)
+
+    @property
+    def networks(self) -> list["Model"]:
+        """Itself, and its head if it has one."""
+        return [self, self.head] if self.head else [self]
 
     @property
     def candidates(self) -> str | None:
         """The job-shop candidate set that it was trained on, if any."""
-        return self.schema.candidate_set
+        return self.own_schema.candidate_set
 
     @candidates.setter
     def candidates(self, name: str) -> None:
-        self.schema = replace(self.schema, candidate_set=name)
-
-    def copy(self) -> "Model":
-        return assemble(*self.parts())
-
-    def adjust(self) -> Adjusted:
-        """Put a layer for evolution on top of the network, unless it has one. No choice changes."""
-        if not isinstance(self.network, Adjusted):
-            self.network = Adjusted(self.network, candidate_features(self.plan), self.slots)
-            self.weights_changed()
-        return self.network
-
-    def bind(self, source: Schema) -> Binding:
-        if self._binding is None or self._binding.source is not source:
-            self._binding = Binding(self.schema, source)
-        return self._binding
-
-    def prepare(self) -> SingleScorer:
-        """Ready the model for single decisions. It takes seconds, and the first one does it too."""
-        self._single = SingleScorer(self.network, self.plan)
-        return self._single
-
-    def weights_changed(self) -> None:
-        """Single decisions use a copy of the weights, which must then be made again."""
-        self._single = None
+        self.own_schema = replace(self.own_schema, candidate_set=name)
 
     def __getstate__(self) -> dict[str, Any]:
-        # A model is pickled for workers, which would otherwise each prepare it, for each task.
-        # Job shops are solved through `logits`, which needs no preparing.
-        single = self._single or (None if self.candidates else self.prepare())
-        return vars(self) | {"_binding": None, "_single": single}
+        return vars(self) | {"_scorer": None}  # It repeats the weights.
+
+    def copy(self) -> "Model":
+        """A model that chooses alike, and whose `about` and `calibration` can change apart."""
+        other = copy.copy(self)
+        other.about = dict(self.about)
+        return other
+
+    def with_weights(self, weights: Mapping[str, ArrayLike]) -> "Model":
+        """A copy with other weights.
+
+        Args:
+            weights: Arrays by their names in `weights`. Those left out keep their values.
+        """
+        other = self.copy()
+        other.weights = checked_weights(self.name, self.plan, {**self.weights, **weights})
+        return other
+
+    def with_head(
+        self, head: "Model", own_weight: float = 1.0, head_weight: float = 0.0
+    ) -> "Model":
+        """A copy that mixes its own score with a head's, in place of any head that it has.
+
+        By default no choice changes. A part whose weight is 0 is not computed.
+
+        Args:
+            head: A "linear" or "shallow" model, over any columns.
+            own_weight: The factor of its own score, standardised within the queue.
+            head_weight: The factor of the head's score.
+        """
+        if head.name not in _HEAD_KINDS or head.head:
+            raise InputError("a head must be a linear or shallow model, with no head of its own")
+        other = self.copy()
+        if self.head is None or self.head.own_schema is not head.own_schema:
+            other._binding = None
+        other.head, other.own_weight, other.head_weight = (
+            head,
+            float(own_weight),
+            float(head_weight),
+        )
+        return other
+
+    def bind(self, source: Schema) -> Binding:
+        """Find its columns among others, or raise an InputError that names those that differ.
+
+        Args:
+            source: The columns of the decisions that it is to score.
+        """
+        if self._binding is None or self._binding.source is not source:
+            self._binding = Binding([model.own_schema for model in self.networks], source)
+            self._scorer = None
+        return self._binding
+
+    def scorer(self, schema: Schema) -> Scorer:
+        """The model as a compiled function, which an engine calls without returning to Python.
+
+        Args:
+            schema: The columns of the engine's decisions.
+        """
+        binding = self.bind(schema)
+        if self._scorer is None:
+            packed = [
+                inference.pack_network(model.name, model.plan, model.weights, places, binding.codes)
+                for model, places in zip(self.networks, binding.places, strict=True)
+            ]
+            parameters = inference.parameters_of(packed, self.own_weight, self.head_weight)
+            self._scorer = Scorer(inference.score_decision, parameters)
+        return self._scorer
 
     def __call__(self, decision: Decision) -> np.ndarray:
-        return (self._single or self.prepare()).score(self.bind(decision.schema), decision)
+        """A score for each of the decision's candidates."""
+        scores, parameters = np.empty(decision.size), self.scorer(decision.schema).parameters
+        inference.score_queue(decision.status, decision.candidates, parameters, scores)
+        return scores
 
-    def forward(self, rows: np.ndarray, offsets: np.ndarray) -> tuple[Tensor, Ragged]:
-        """Scores, with gradients, of input rows that a `Binding` made."""
-        features, slots = self.features(rows, offsets)
-        queues = Ragged(offsets, features.device)
-        return self.network(features, slots, queues), queues
+    def _scores(
+        self, schema: Schema, status: np.ndarray, rows: np.ndarray, offsets: np.ndarray
+    ) -> np.ndarray:
+        status, rows = (np.ascontiguousarray(table, np.float32) for table in (status, rows))
+        return inference.score_queues(status, rows, offsets, self.scorer(schema).parameters)
 
-    def features(self, rows: np.ndarray, offsets: np.ndarray) -> tuple[Tensor, Tensor]:
-        """What the network reads of these input rows: numbers, and one-hot slots."""
-        device = next(self.network.parameters()).device
-        features, slots = encode(rows, offsets, self.plan, self.width)
-        return torch.from_numpy(features.T).to(device), torch.from_numpy(slots).to(device)
-
-    @torch.no_grad()
     def score(self, log: Log, decisions: np.ndarray | None = None) -> np.ndarray:
-        """The score of every row of a log, or of these decisions of it."""
-        binding = self.bind(log.schema)
-        batches = _batches(log, np.arange(len(log)) if decisions is None else decisions)
-        scores = [self.forward(*binding.rows(log, batch))[0].cpu().numpy() for batch in batches]
+        """The score of each row of a log.
+
+        Args:
+            log: Decisions that have the model's columns.
+            decisions: The indices of those to score; by default, all.
+        """
+        decisions = np.arange(len(log)) if decisions is None else decisions
+        scores = []
+        for batch in np.array_split(decisions, len(decisions) // _DECISIONS_AT_ONCE + 1):
+            rows, offsets = rows_of(log.offsets, batch), offsets_of(log.sizes[batch])
+            scores.append(
+                self._scores(log.schema, log.status[batch], log.candidates[rows], offsets)
+            )
         return np.concatenate(scores)
 
-    @torch.inference_mode()
     def logits(
         self, schema: Schema, status: np.ndarray, rows: np.ndarray, offsets: np.ndarray
     ) -> np.ndarray:
-        """Calibrated scores of ragged decisions outside any log, as of episodes in lockstep."""
-        inputs = self.bind(schema).rows_of(status, rows, offsets)
-        if len(status) == 1:  # Ragged pooling would double the time.
-            scores = self.network(*self.features(*inputs), Single())
-        else:
-            scores = self.forward(*inputs)[0]
-        return self.calibration.sharpness * scores.cpu().numpy()
+        """Calibrated scores of decisions outside any log, as of episodes in lockstep.
+
+        Args:
+            schema: Their columns.
+            status: A row for each decision.
+            rows: All their candidates, one decision after another.
+            offsets: Where each decision's candidates start, and where the last one's end.
+        """
+        return self.calibration.inverse_temperature * self._scores(schema, status, rows, offsets)
 
     def probabilities(self, log: Log, scores: np.ndarray | None = None) -> np.ndarray:
-        """For each row of a log, the calibrated chance that it is the one chosen."""
-        return self.calibration.probabilities(
-            self.score(log) if scores is None else scores, log.sizes
-        )
+        """For each row of a log, the calibrated chance that it is the one chosen.
+
+        Args:
+            log: Decisions that have the model's columns.
+            scores: What `score` gave for the log, to spare scoring it again.
+        """
+        scores = self.score(log) if scores is None else scores
+        return self.calibration.probabilities(scores, log.sizes)
 
     def parts(self) -> Parts:
-        """A copy of all that is saved, which `assemble` turns into a model."""
+        """All that is saved, as a header and arrays, which `assemble` turns into a model."""
         header = {
             "network": self.name,
-            "adjusted": isinstance(self.network, Adjusted),
-            "schema": self.schema.to_json(),
+            "schema": self.own_schema.to_json(),
             "calibration": asdict(self.calibration),
             "reading": self.reading,
             "about": dict(self.about),
         }
-        weights = {name: w.cpu().numpy().copy() for name, w in self.network.state_dict().items()}
-        return header, weights | {f"plan.{name}": getattr(self.plan, name) for name in _ARRAYS}
+        # Checkpoints know their starting model by its arrays' names, so these never change.
+        prefix = "base." if ADJUSTMENTS in self.weights else ""
+        arrays = {prefix * (name != ADJUSTMENTS) + name: x for name, x in self.weights.items()}
+        arrays |= {f"plan.{name}": getattr(self.plan, name) for name in PLAN_ARRAYS}
+        if self.head:
+            header["head"], head = self.head.parts()
+            arrays |= {f"head.{name}": x for name, x in head.items()}
+            arrays["mixing"] = np.array([self.own_weight, self.head_weight])
+        return header, arrays
 
     def save(self, path: PathLike) -> None:
+        """Write it as a safetensors file, which `load_model` reads.
+
+        Args:
+            path: The file.
+        """
         header, arrays = self.parts()
         write_arrays(path, arrays, "model", FORMAT, **header)
 
 
-def _batches(log: Log, decisions: np.ndarray) -> Iterator[np.ndarray]:
-    cuts = np.flatnonzero(np.diff(np.cumsum(log.sizes[decisions]) // _ROWS_AT_ONCE)) + 1
-    return iter(np.split(decisions, cuts))
+def make_model(
+    kind: str,
+    schema: Schema,
+    centres: ArrayLike,
+    scales: ArrayLike,
+    weights: Mapping[str, ArrayLike] | None = None,
+) -> Model:
+    """A model from given numbers, with no log and no training.
+
+    A column's feature is `(x - centre) / scale`, clipped to 8 either way; a missing number counts
+    as the centre. A linear score is `kernel @ x + bias`, and a shallow one is
+    `skip @ x + score @ relu(kernel @ x + bias)`.
+
+    Args:
+        kind: "linear" or "shallow".
+        schema: The number columns that it reads.
+        centres: One for each column, the status first.
+        scales: Likewise, and positive.
+        weights: Any of "kernel.linear.weight", "kernel.linear.bias" and, for "shallow",
+            "skip.weight" and "score.weight". The others are zero.
+    """
+    if kind not in _HEAD_KINDS:
+        raise InputError(unknown("kind of model", kind, _HEAD_KINDS))
+    plan = given_plan(schema, centres, scales)
+    zeros = {name: np.zeros(shape) for name, shape in shapes_of(kind, plan).items()}
+    return Model(kind, schema, plan, {**zeros, **(weights or {})})
 
 
 def load_model(path: Model | PathLike) -> Model:
+    """Read a saved model. No code in the file is run.
+
+    Args:
+        path: A model file, "pretrained-fab" or "pretrained-jobshop". A model is returned as it is.
+    """
     if isinstance(path, Model):
         return path
     shipped = {f"{PRETRAINED}-{kind}": pretrained(kind) for kind in ("fab", "jobshop")}
@@ -165,21 +294,27 @@ def load_model(path: Model | PathLike) -> Model:
     parts = read_arrays(path, "model", FORMAT)
     try:
         return assemble(*parts)
-    except (KeyError, TypeError, ValueError, RuntimeError) as error:
+    except (KeyError, TypeError, ValueError) as error:
         raise damaged(path, "model", error) from None
 
 
 def assemble(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
+    """The model that gave these `Model.parts`, in this format or an earlier one."""
     kind, schema = header["network"], Schema.from_json(header["schema"], header["about"].get("log"))
-    tensors = {name: torch.tensor(array) for name, array in arrays.items()}
-    planned = {name: tensors.pop(f"plan.{name}").numpy() for name in _ARRAYS}
-    plan = Plan(**planned, status=status_numbers(schema), relative=NETWORKS[kind].relative)
-    check_plan(plan, schema)
-    with torch.random.fork_rng(devices=[]):  # Weights drawn in vain must not use up a user's seed.
-        model = Model(kind, schema, plan)
-    if header.get("adjusted"):  # Format 1 has no such layer.
-        model.adjust()
-    model.network.load_state_dict(tensors)
-    model.calibration = Calibration(**header["calibration"])
+    groups: dict[str, dict[str, np.ndarray]] = {"plan": {}, "head": {}}
+    weights = {}
+    for name, array in arrays.items():
+        group, _, rest = name.partition(".")
+        if group in groups:
+            groups[group][rest] = array
+        elif name != "mixing":
+            weights[name.removeprefix("base.")] = array
+    model = Model(kind, schema, stored_plan(schema, groups["plan"], KINDS[kind].relative), weights)
+    calibration = dict(header["calibration"])
+    if "sharpness" in calibration:  # Its name before format 3.
+        calibration["inverse_temperature"] = calibration.pop("sharpness")
+    model.calibration = Calibration(**calibration)
     model.reading, model.about = header["reading"], dict(header["about"])
-    return model
+    if "head" not in header:
+        return model
+    return model.with_head(assemble(header["head"], groups["head"]), *arrays["mixing"].tolist())

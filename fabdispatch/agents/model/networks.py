@@ -1,4 +1,4 @@
-"""The networks that score candidates. They read encoded rows, and know queues only by pooling."""
+"""The networks in torch, for training and export. They know queues only by pooling."""
 
 from typing import Protocol
 
@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-# Keeps rounding errors in a column of equal values from passing for differences.
-LEAST_VARIANCE = 1e-6
+from fabdispatch.agents.model.features import Plan
+from fabdispatch.agents.model.weights import KINDS, LEAST_VARIANCE, VLCNN_HIDDEN, Layers
 
 
 class Queues(Protocol):
@@ -91,13 +91,11 @@ class VLCNN(nn.Module):
     Each kernel spans exactly one row, so the convolution is a linear layer that all rows share.
     """
 
-    relative = False
-
-    def __init__(self, features: int, slots: int) -> None:
+    def __init__(self, features: int, slots: int, width: int) -> None:
         super().__init__()
-        self.kernel = Kernel(features, slots, 128)
-        self.hidden = nn.Linear(128, 256)
-        self.score = nn.Linear(256, 1)
+        self.kernel = Kernel(features, slots, width)
+        self.hidden = nn.Linear(width, VLCNN_HIDDEN)
+        self.score = nn.Linear(VLCNN_HIDDEN, 1)
 
     def forward(self, features: Tensor, slots: Tensor, queues: Queues) -> Tensor:
         return self.score(self.hidden(self.kernel(features, slots).relu()).relu())[:, 0]
@@ -107,21 +105,18 @@ class VLCNN(nn.Module):
 
 
 class Context(nn.Module):
-    """VLCNN on relative columns, with a layer that also sees the whole queue, pooled.
+    """VLCNN with a layer that also sees the whole queue, pooled.
 
     The first kernel is added straight to the score: a small, noisy log may support no more.
     """
 
-    relative = True
-    WIDTH = 64
-
-    def __init__(self, features: int, slots: int) -> None:
+    def __init__(self, features: int, slots: int, width: int) -> None:
         super().__init__()
-        self.kernel = Kernel(features, slots, self.WIDTH)
-        self.own = nn.Linear(self.WIDTH, self.WIDTH)
-        self.queue = nn.Linear(2 * self.WIDTH, self.WIDTH, bias=False)
-        self.hidden = nn.Linear(self.WIDTH, self.WIDTH)
-        self.score = nn.Linear(self.WIDTH, 1, bias=False)
+        self.kernel = Kernel(features, slots, width)
+        self.own = nn.Linear(width, width)
+        self.queue = nn.Linear(2 * width, width, bias=False)
+        self.hidden = nn.Linear(width, width)
+        self.score = nn.Linear(width, 1, bias=False)
 
     def forward(self, features: Tensor, slots: Tensor, queues: Queues) -> Tensor:
         linear = self.kernel(features, slots)
@@ -134,20 +129,28 @@ class Context(nn.Module):
         return [layer.weight for layer in (self.kernel.linear, self.own, self.queue, self.hidden)]
 
 
-class Pooled(Context):
-    """`Context` on the columns as they are: twice as quick, for columns made to be compared."""
+class Shallow(nn.Module):
+    """One small hidden layer beside a linear score: few enough weights for evolution to vary."""
 
-    relative = False
+    def __init__(self, features: int, slots: int, width: int) -> None:
+        super().__init__()
+        self.kernel = Kernel(features, slots, width)
+        self.score = nn.Linear(width, 1, bias=False)
+        self.skip = nn.Linear(features, 1, bias=False)
+
+    def forward(self, features: Tensor, slots: Tensor, queues: Queues) -> Tensor:
+        return (self.score(self.kernel(features, slots).relu()) + self.skip(features))[:, 0]
+
+    def matrices(self) -> list[Tensor]:
+        return [self.kernel.linear.weight]
 
 
 class Linear(nn.Module):
     """A weight for each column and category: what a network has to beat to be worth having."""
 
-    relative = False
-
-    def __init__(self, features: int, slots: int) -> None:
+    def __init__(self, features: int, slots: int, width: int) -> None:
         super().__init__()
-        self.kernel = Kernel(features, slots, 1)
+        self.kernel = Kernel(features, slots, width)
 
     def forward(self, features: Tensor, slots: Tensor, queues: Queues) -> Tensor:
         return self.kernel(features, slots)[:, 0]
@@ -156,40 +159,65 @@ class Linear(nn.Module):
         return []
 
 
-Base = VLCNN | Context | Linear
+def _standardised(columns: Tensor, queues: Queues) -> Tensor:
+    centred = columns - queues.spread(queues.mean(columns))
+    return centred * queues.spread((queues.mean(centred * centred) + LEAST_VARIANCE).rsqrt())
 
 
 class Adjusted(nn.Module):
-    """A network's score and some of its `columns`, each standardised within the queue, weighted.
+    """A network's score and the candidates' numbers, each standardised within the queue, weighted.
 
     `table` has a weight for each of these terms and for a constant. Its last row always counts,
-    and each other row for one category, such as a tool group. At first only the score has weight.
+    and each other row for one category, such as a tool group. Only saved models have this layer.
     """
 
-    def __init__(self, base: Base, columns: list[int], slots: int) -> None:
+    def __init__(self, base: "Network", plan: Plan) -> None:
         super().__init__()
-        self.base, self.columns = base, columns
-        table = torch.zeros(slots + 1, len(columns) + 2)
-        table[-1, 0] = 1
-        self.table = nn.Parameter(table)
+        self.base, self.columns = base, plan.candidate_features
+        self.table = nn.Parameter(torch.zeros(plan.slot_count + 1, len(self.columns) + 2))
 
     def forward(self, features: Tensor, slots: Tensor, queues: Queues) -> Tensor:
-        terms = torch.cat(
-            [self.base(features, slots, queues)[:, None], features[:, self.columns]], 1
-        )
-        terms = terms - queues.spread(queues.mean(terms))
-        terms = terms * queues.spread((queues.mean(terms * terms) + LEAST_VARIANCE).rsqrt())
+        terms = [self.base(features, slots, queues)[:, None], features[:, self.columns]]
         weights = _looked_up(self.table, functional.pad(slots, (0, 1), value=len(self.table) - 1))
-        return (terms * weights[:, :-1]).sum(1) + weights[:, -1]
+        return (_standardised(torch.cat(terms, 1), queues) * weights[:, :-1]).sum(1) + weights[
+            :, -1
+        ]
 
     def matrices(self) -> list[Tensor]:
         return self.base.matrices()
 
 
-Network = Base | Adjusted
-NETWORKS: dict[str, type[Base]] = {
-    "context": Context,
-    "vlcnn": VLCNN,
-    "pooled": Pooled,
-    "linear": Linear,
-}
+class Headed(nn.Module):
+    """A network's score, standardised within the queue, mixed with a head's.
+
+    The head's features and slots come after the network's own.
+    """
+
+    def __init__(self, own: "Network", plan: Plan, head: "Network") -> None:
+        super().__init__()
+        self.own, self.head = own, head
+        self.width, self.categories = plan.width, len(plan.slots)
+        self.mixing = nn.Parameter(torch.zeros(2))
+
+    def forward(self, features: Tensor, slots: Tensor, queues: Queues) -> Tensor:
+        own = self.own(features[:, : self.width], slots[:, : self.categories], queues)
+        head = self.head(features[:, self.width :], slots[:, self.categories :], queues)
+        return self.mixing[0] * _standardised(own[:, None], queues)[:, 0] + self.mixing[1] * head
+
+    def matrices(self) -> list[Tensor]:
+        return self.own.matrices() + self.head.matrices()
+
+
+Network = VLCNN | Context | Shallow | Linear | Adjusted | Headed
+NETWORKS = KINDS
+
+
+def make_network(kind: str, plan: Plan) -> Network:
+    """A network of one of the `KINDS`, with random weights."""
+    modules: dict[Layers, type[VLCNN | Context | Shallow | Linear]] = {
+        Layers.LINEAR: Linear,
+        Layers.SHALLOW: Shallow,
+        Layers.VLCNN: VLCNN,
+        Layers.CONTEXT: Context,
+    }
+    return modules[KINDS[kind].layers](plan.width, plan.slot_count, KINDS[kind].kernels)

@@ -1,14 +1,19 @@
 """Work out a model's preprocessing from a sample of input rows. The choices play no part."""
 
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from fabdispatch._util.ragged import maxima, spread
 from fabdispatch.agents.model.binding import input_columns, vocabulary_of
-from fabdispatch.agents.model.features import Plan, quantities
+from fabdispatch.agents.model.features import Plan
 from fabdispatch.datasets.logs.log import MISSING
 from fabdispatch.decision import Schema
+from fabdispatch.errors import InputError
 
+PLAN_ARRAYS = ("fill", "gappy", "slots", "distances", "shares", "matches", "scales")
 _MAX_DISTANCES = 4
 _MAX_MATCHES = 32
 
@@ -36,25 +41,39 @@ def make_plan(schema: Schema, rows: np.ndarray, offsets: np.ndarray, relative: b
     columns = input_columns(schema)
     numbers = sum(column.categories is None for column in columns)
     known = [values[np.isfinite(values)] for values in rows[:, :numbers].T]
+    own_categories = [i for i in range(numbers, len(columns)) if columns[i] in schema.candidates]
     plan = Plan(
         fill=np.array([np.median(values) if len(values) else 0 for values in known], np.float32),
         gappy=_indices([i for i, values in enumerate(known) if len(values) < len(rows)]),
         slots=slots_of(schema),
         distances=_indices(_alike(schema, known) if relative else [], 2),
-        shares=_indices(
-            [
-                i
-                for i in range(numbers, len(columns))
-                if relative and columns[i] in schema.candidates
-            ]
-        ),
+        shares=_indices(own_categories if relative else []),
         matches=_indices(_comparable(schema) if relative else [], 2),
         scales=np.zeros((6, 0), np.float32),
         status=status_numbers(schema),
         relative=relative,
     )
-    scales = [_scales(values, offsets) for values in quantities(rows, offsets, plan).astype(float)]
-    return plan._replace(scales=np.array(scales, np.float32).reshape(-1, 6).T.copy())
+    unscaled = replace(plan, scales=np.zeros((6, plan.quantities), np.float32), relative=False)
+    quantities = unscaled.encode(rows, offsets).quantities
+    scales = [_scales(values.astype(float), offsets) for values in quantities.T]
+    return replace(plan, scales=np.array(scales, np.float32).reshape(-1, 6).T.copy())
+
+
+def given_plan(schema: Schema, centres: ArrayLike, scales: ArrayLike) -> Plan:
+    """The plan that takes number columns as they are, less their centres and over their scales."""
+    columns = input_columns(schema)
+    centres, scales = np.array(centres, np.float32), np.array(scales, np.float32)
+    if categories := [column.name for column in columns if column.kind == "category"]:
+        raise InputError(f"only numbers have centres and scales, and {categories[0]} is a category")
+    if not centres.shape == scales.shape == (len(columns),):
+        raise InputError(f"give a centre and a scale for each of the {len(columns)} columns")
+    if not (np.isfinite([centres, scales]).all() and (scales > 0).all()):
+        raise InputError("centres must be finite, and scales finite and positive")
+    table = np.zeros((6, len(columns)), np.float32)
+    table[:2] = centres, 1 / scales
+    none, no_pairs = _indices([]), _indices([], 2)
+    slots, status = slots_of(schema), status_numbers(schema)
+    return Plan(centres, none, slots, no_pairs, none, no_pairs, table, status, relative=False)
 
 
 def _standardise(values: np.ndarray) -> tuple[float, float]:
@@ -68,7 +87,7 @@ def _scales(values: np.ndarray, offsets: np.ndarray) -> tuple[float, ...]:
     magnitudes = np.abs(values[np.abs(values) > 1e-30])
     # Small enough that logarithms turn most products and ratios of columns into sums.
     knee = 2 / np.quantile(magnitudes, 0.05) if len(magnitudes) else 0.0
-    gaps = np.repeat(np.maximum.reduceat(values, offsets[:-1]), np.diff(offsets)) - values
+    gaps = spread(maxima(values, offsets), offsets) - values
     gap = 3 / np.median(gaps[gaps > 1e-30]) if (gaps > 1e-30).any() else 0.0
     logs = np.sign(values) * np.log1p(np.abs(values) * knee)
     return *_standardise(values), knee, *_standardise(logs), gap
@@ -81,9 +100,9 @@ def _alike(schema: Schema, known: list[np.ndarray]) -> list[tuple[int, int]]:
     unlike = {}
     for status, own in combinations(deciles, 2):
         a, b = columns[status], columns[own]
-        spread = min(np.ptp(deciles[status]), np.ptp(deciles[own]))
-        if a in schema.status and b in schema.candidates and a.unit == b.unit and spread > 0:
-            unlike[own, status] = np.abs(deciles[own] - deciles[status]).mean() / spread
+        extent = min(np.ptp(deciles[status]), np.ptp(deciles[own]))
+        if a in schema.status and b in schema.candidates and a.unit == b.unit and extent > 0:
+            unlike[own, status] = np.abs(deciles[own] - deciles[status]).mean() / extent
     return [pair for pair in sorted(unlike, key=unlike.__getitem__) if unlike[pair] < 0.3][
         :_MAX_DISTANCES
     ]
@@ -101,11 +120,11 @@ def _comparable(schema: Schema) -> list[tuple[int, int]]:
     return sorted(overlap, key=overlap.__getitem__, reverse=True)[:_MAX_MATCHES]
 
 
-def check_plan(plan: Plan, schema: Schema) -> None:
-    """Compiled code trusts its indices, so those read from a file are checked first."""
+def stored_plan(schema: Schema, arrays: dict[str, np.ndarray], relative: bool) -> Plan:
+    """A plan from a file. Compiled code trusts its indices, so they are checked first."""
+    plan = Plan(**arrays, status=status_numbers(schema), relative=relative)
     columns = input_columns(schema)
     numbers = sum(column.categories is None for column in columns)
-    quantity_count = numbers + len(plan.distances) + len(plan.shares)
     shapes = {
         "fill": (np.float32, (numbers,)),
         "gappy": (np.int64, (len(plan.gappy),)),
@@ -113,7 +132,7 @@ def check_plan(plan: Plan, schema: Schema) -> None:
         "distances": (np.int64, (len(plan.distances), 2)),
         "shares": (np.int64, (len(plan.shares),)),
         "matches": (np.int64, (len(plan.matches), 2)),
-        "scales": (np.float32, (6, quantity_count)),
+        "scales": (np.float32, (6, plan.quantities)),
     }
     for name, (dtype, shape) in shapes.items():
         values = getattr(plan, name)
@@ -121,3 +140,4 @@ def check_plan(plan: Plan, schema: Schema) -> None:
         inside = dtype is np.float32 or ((values >= 0) & (values < limit)).all()
         if (values.dtype, values.shape) != (dtype, shape) or not inside:
             raise ValueError(f"its {name} do not fit its columns")
+    return plan
