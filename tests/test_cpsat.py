@@ -147,3 +147,21 @@ def test_ctrl_c_ends_a_run(endless):
 def test_bad_options_are_refused(options):
     with pytest.raises(InputError, match=next(iter(options))):
         cpsat(SAMPLE, **options)
+
+
+def test_the_clock_ends_a_search_whose_work_is_undercounted(monkeypatch):
+    monkeypatch.setattr("fabdispatch.agents.cpsat._work_per_second", lambda instance: 1e9)
+
+    with pytest.warns(UserWarning, match="time ran out"):  # Otherwise this would run for years.
+        schedule = cpsat(generate("uniform", 30, 30, 0), 0.1, warm_start=False)
+
+    validate(schedule)
+
+
+def test_macos_gets_one_worker(monkeypatch):
+    instance = generate("uniform", 15, 15, 0)
+    alone = cpsat(instance, 0.3, workers=1, warm_start=False)
+    monkeypatch.setattr("sys.platform", "darwin")
+
+    with pytest.warns(UserWarning, match="one worker"):
+        assert cpsat(instance, 0.3, workers=4, warm_start=False).starts == alone.starts

@@ -12,6 +12,7 @@ PRINTS = {
         r"by_rule: \d+ steps, return -([\d.]+), cost \1\n",
     ],
     "imitation": [r"Recorded 6,000", r"Accuracy: (9\d|100)\.", r"learned\S* +[\d.]+ ±"],
+    "masked_ppo": [r"ppo +active .* -[\d.]+ ±"],  # Shorter schedules than random's.
     "own_expert": [
         r"forgotten lot: .*its waiting_time is (above|at least) 8 h",
         r"nearly done: .*its completeness is (above|at least) 0\.9",

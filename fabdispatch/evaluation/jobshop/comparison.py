@@ -1,11 +1,10 @@
 """Compare solvers on job-shop instances. Every schedule is checked by the independent validator."""
 
-import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from tabulate import tabulate
@@ -21,9 +20,15 @@ from fabdispatch.evaluation.intervals import Table, estimate, spell
 from fabdispatch.evaluation.partial_results import keeping
 
 Solver = Callable[[Instance], Schedule]
+_WORKER_START_SECONDS = 1.5
 
 
-def _solve(solver: Solver, instance: Instance) -> tuple[Schedule, float]:
+class Solved(NamedTuple):
+    schedule: Schedule
+    seconds: float  # Of CPU time.
+
+
+def _solve(solver: Solver, instance: Instance) -> Solved:
     start = time.process_time()
     schedule = solver(instance)
     seconds = time.process_time() - start
@@ -33,13 +38,12 @@ def _solve(solver: Solver, instance: Instance) -> tuple[Schedule, float]:
             f"{instance.name}: a valid schedule takes {schedule.makespan}, so its lower bound of "
             f"{instance.lower_bound} is wrong; correct bounds.csv"
         )
-    return schedule, seconds
+    return Solved(schedule, seconds)
 
 
 def solve_all(
     tasks: Sequence[tuple[Solver, Instance]], workers: Workers, progress: bool
-) -> list[tuple[Schedule, float]]:
-    """Each task's schedule and CPU seconds."""
+) -> list[Solved]:
     results = []
     with (
         progress_bar(total=len(tasks), desc="solve", unit="run", delay=1, progress=progress) as bar,
@@ -47,16 +51,15 @@ def solve_all(
     ):
         for result in _solved(tasks, workers):
             results.append(result)
-            keep(result[0])
+            keep(result.schedule)
             bar.update()
     return results
 
 
-def _solved(tasks: Sequence[Any], workers: Workers) -> Iterator[tuple[Schedule, float]]:
+def _solved(tasks: Sequence[Any], workers: Workers) -> Iterator[Solved]:
     """Work that is over about as soon as processes could start is done without them."""
-    wait = 6.0 if "torch" in sys.modules else 1.5  # Each would have to import it too.
-    began, done = time.perf_counter(), 0
-    while done < len(tasks) and time.perf_counter() - began < wait and not is_cluster(workers):
+    until, done = time.perf_counter() + _WORKER_START_SECONDS, 0
+    while done < len(tasks) and time.perf_counter() < until and not is_cluster(workers):
         yield _solve(*tasks[done])
         done += 1
     if done < len(tasks):
@@ -72,13 +75,27 @@ def _mean_gap(runs: Sequence[dict[str, Any]]) -> float | None:
     return float(np.mean(gaps)) if gaps else None
 
 
+def _changes(runs: Sequence[dict[str, Any]], baseline: Sequence[dict[str, Any]]) -> list[float]:
+    """Each makespan, in percent above the baseline's on the same instance."""
+    pairs = zip(runs, baseline, strict=True)
+    return [100 * (a["makespan"] / b["makespan"] - 1) for a, b in pairs if b["makespan"]]
+
+
 @dataclass(frozen=True)
 class JobShopComparison:
-    """`runs` holds one dict for each policy and instance, and `summary` one for each policy."""
+    """Policies compared on the same instances. `summary` holds one dict for each policy.
+
+    Attributes:
+        suite: What the instances are called.
+        runs: One dict for each policy and instance.
+        settings: The options that differ from their defaults.
+        cautions: Reasons to doubt a policy's results.
+    """
 
     suite: str
     runs: list[dict[str, Any]]
-    settings: dict[str, Any]  # Those that differ from their defaults.
+    settings: dict[str, Any]
+    cautions: list[str]
 
     @cached_property
     def _by_policy(self) -> dict[str, list[dict[str, Any]]]:
@@ -92,15 +109,7 @@ class JobShopComparison:
             name: {
                 "gap": estimate([run["gap"] for run in runs]),
                 "makespan": estimate([run["makespan"] for run in runs]),
-                "versus": None
-                if runs is baseline
-                else estimate(
-                    [
-                        100 * (a["makespan"] / b["makespan"] - 1)
-                        for a, b in zip(runs, baseline, strict=True)
-                        if b["makespan"]
-                    ]
-                ),
+                "versus": None if runs is baseline else estimate(_changes(runs, baseline)),
                 "optimal": sum(run["optimal"] for run in runs),
                 "seconds": sum(run["seconds"] for run in runs),
                 "candidates": runs[0]["candidates"],
@@ -114,6 +123,7 @@ class JobShopComparison:
             "settings": self.settings,
             "runs": self.runs,
             "summary": self.summary,
+            "cautions": self.cautions,
         }
 
     def caption(self) -> str:
@@ -125,7 +135,7 @@ class JobShopComparison:
             "The last column is the makespan against the first policy's, with its 95% interval.",
         ]
         if len({run["candidates"] for run in self.runs} - {None}) > 1:
-            lines.append("Policies chose among different candidate sets; --candidates sets one.")
+            lines.append("Policies chose among different candidate sets; `candidates=` sets one.")
         return "\n".join(lines)
 
     def tables(self) -> list[Table]:
@@ -164,6 +174,8 @@ class JobShopComparison:
 
         page = Page(f"Job-shop policies on {self.suite}")
         page.text(self.caption())
+        for caution in self.cautions:
+            page.note(caution)
         page.plot("Each instance under each policy", draw, 1.2 + 0.3 * len(self._by_policy))
         for table in self.tables():
             page.table(table)
@@ -175,21 +187,17 @@ class JobShopComparison:
 
     def __str__(self) -> str:
         drawn = (tabulate(table, "firstrow", disable_numparse=True) for table in self.tables())
-        return "\n\n".join([self.caption(), *drawn])
+        return "\n\n".join([self.caption(), *drawn, *self.cautions])
 
 
 def compare_solvers(
-    suite: str,
-    instances: Sequence[Instance],
-    solvers: Mapping[str, Solver],
-    settings: dict[str, Any],
-    workers: Workers = None,
-    progress: bool = False,
-) -> JobShopComparison:
+    instances: Sequence[Instance], solvers: Mapping[str, Solver], workers: Workers, progress: bool
+) -> list[dict[str, Any]]:
+    """A run for each solver and instance."""
     tasks = [(solver, instance) for solver in solvers.values() for instance in instances]
     names = [name for name in solvers for _ in instances]
     runs = []
     for name, (schedule, seconds) in zip(names, solve_all(tasks, workers, progress), strict=True):
         facts = {key: value for key, value in schedule.to_json().items() if key != "starts"}
         runs.append({"policy": name, **facts, "size": schedule.instance.size, "seconds": seconds})
-    return JobShopComparison(suite, runs, settings)
+    return runs
