@@ -24,7 +24,7 @@ SMALL = {"fab": "minifab", "days": 1, "warmup": 2}
         SMALL | {"observation": "ragged"},
     ],
 )
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:a masked action")  # The checker ignores the mask.
 def test_gymnasiums_checker_passes(options):
     assert check_env(gym.make(ID, **options).unwrapped) is None
 

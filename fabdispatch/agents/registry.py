@@ -1,4 +1,7 @@
-"""The one lookup from what a user calls a policy to the policy, for fabs and for job shops."""
+"""The one lookup from what a user calls a policy to the policy, for fabs and for job shops.
+
+The fab's modules are imported on use, so that solving a job shop does not wait for them.
+"""
 
 import importlib
 import inspect
@@ -8,16 +11,17 @@ from collections.abc import Iterable, Mapping
 from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fabdispatch import rules
 from fabdispatch._util.files import PathLike
 from fabdispatch.agents.experts.built_in import EXPERT, PAPER_EXPERT
 from fabdispatch.agents.pretrained import PRETRAINED, pretrained
-from fabdispatch.datasets.fab_files import FabSource, load_fab
 from fabdispatch.decision import KINDS, Kind, Policy, name_of
-from fabdispatch.envs.fab.ranking import ModelRanking
 from fabdispatch.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    from fabdispatch.datasets.fab_files import FabSource
 
 PolicySource = Policy | PathLike | Mapping[str, "PolicySource"]
 PolicySources = PolicySource | Iterable[PolicySource] | Mapping[str, PolicySource]
@@ -32,7 +36,7 @@ _NAMES: dict[Kind, tuple[str, ...]] = {
 }
 
 
-def load_policy(source: PolicySource, fab: FabSource = "default") -> Policy:
+def load_policy(source: PolicySource, fab: "FabSource" = "default") -> Policy:
     """Find a policy for a fab.
 
     Args:
@@ -55,6 +59,9 @@ def load_policy(source: PolicySource, fab: FabSource = "default") -> Policy:
         return rules.Ranking([load_policy(part, fab) for part in ranked])
     name = _as_name(source)
     if name == _MODEL_RANKING:
+        from fabdispatch.datasets.fab_files import load_fab
+        from fabdispatch.envs.fab.ranking import ModelRanking
+
         return ModelRanking(load_fab(fab))
     return _FAB_POLICIES.get(name) or _from_file(source, "fab")
 
@@ -82,7 +89,7 @@ def load_jobshop_policy(source: PolicySource) -> Policy | str:
     return rules.JOBSHOP_RULES.get(name) or _from_file(source, "jobshop")
 
 
-def load_policies(sources: PolicySources, fab: FabSource) -> dict[str, Policy]:
+def load_policies(sources: PolicySources, fab: "FabSource") -> dict[str, Policy]:
     """As `load_policy`, for each of several, by its label."""
     return {label: load_policy(source, fab) for label, source in labelled(sources).items()}
 
@@ -163,13 +170,15 @@ def _groups_in(source: object) -> Mapping[str, PolicySource] | None:
     return groups or None
 
 
-def _by_group(sources: Mapping[str, PolicySource], fab: FabSource) -> Policy:
+def _by_group(sources: Mapping[str, PolicySource], fab: "FabSource") -> Policy:
+    from fabdispatch.datasets.fab_files import load_fab
+
     fab = load_fab(fab)
     for group in sources:
         if group != EVERY_OTHER_GROUP and group not in fab.groups:
             raise InputError(unknown("tool group", group, fab.groups))
     policies = {group: load_policy(source, fab) for group, source in sources.items()}
-    default = policies.pop(EVERY_OTHER_GROUP, ModelRanking(fab))
+    default = policies.pop(EVERY_OTHER_GROUP, load_policy(_MODEL_RANKING, fab))
     return rules.ByGroup(policies, default)
 
 
