@@ -24,6 +24,12 @@ shops = st.lists(st.lists(operations, min_size=1, max_size=4), min_size=2, max_s
 )
 
 
+@pytest.fixture
+def no_clock(monkeypatch):
+    """So that a result does not depend on how quick this machine is."""
+    monkeypatch.setattr("fabdispatch.agents.cpsat._GRACE_SECONDS", math.inf)
+
+
 def brute_force(instance):
     """The optimum, from every way to interleave the jobs with each operation at its earliest."""
     jobs = instance.jobs
@@ -56,7 +62,7 @@ def test_proves_the_papers_sample(warm_start):
     assert schedule.makespan == schedule.bound == 465
 
 
-def test_proves_the_classic_instances_within_the_default_limit(shared):
+def test_proves_the_classic_instances_within_the_default_limit(shared, no_clock):
     with (shared / "jobshop" / "bounds.csv").open() as table:
         optima = {row["name"]: int(row["upper_bound"]) for row in csv.DictReader(table)}
     for name in ["ft06", "ft10", *(f"la{number:02}" for number in range(1, 21))]:
@@ -113,7 +119,7 @@ def test_too_little_time_still_gives_a_schedule_and_a_true_bound(seconds, warm_s
 
 
 @pytest.mark.parametrize("workers", [1, 2])
-def test_a_run_that_is_cut_short_repeats_exactly(workers):
+def test_a_run_that_is_cut_short_repeats_exactly(workers, no_clock):
     instance = generate("uniform", 15, 15, 0)
 
     first, second = (cpsat(instance, 0.3, 5, workers, warm_start=False) for _ in range(2))
@@ -158,7 +164,7 @@ def test_the_clock_ends_a_search_whose_work_is_undercounted(monkeypatch):
     validate(schedule)
 
 
-def test_macos_gets_one_worker(monkeypatch):
+def test_macos_gets_one_worker(monkeypatch, no_clock):
     instance = generate("uniform", 15, 15, 0)
     alone = cpsat(instance, 0.3, workers=1, warm_start=False)
     monkeypatch.setattr("sys.platform", "darwin")
