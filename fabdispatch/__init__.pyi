@@ -9,11 +9,12 @@ from .agents.export.onnx import export_onnx as export_onnx
 from .agents.finetuning.finetune import finetune as finetune
 from .agents.finetuning.finetune import finetune_jobshop as finetune_jobshop
 from .agents.imitation.dagger import dagger as dagger
+from .agents.imitation.dagger import dagger_jobshop as dagger_jobshop
 from .agents.imitation.prediction import predict as predict
 from .agents.imitation.training import train as train
-from .agents.jobshop_recording import record_jobshop as record_jobshop
 from .agents.model.model import load_model as load_model
 from .agents.recording import record as record
+from .agents.recording import record_jobshop as record_jobshop
 from .agents.registry import load_policy as load_policy
 from .agents.sb3 import DispatchPolicy as DispatchPolicy
 from .agents.tabu import tabu as tabu

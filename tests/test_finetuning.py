@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 from fab_builders import lots, shop, step
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,18 +12,16 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import fabdispatch
 from fabdispatch import InputError, finetune, finetune_jobshop
-from fabdispatch.agents.finetuning import run
+from fabdispatch.agents.finetuning import trainer
 from fabdispatch.agents.finetuning.checkpoint import fingerprint
+from fabdispatch.agents.finetuning.entropy import set_entropy
 from fabdispatch.agents.finetuning.evolution import Evolution
 from fabdispatch.agents.finetuning.fab import FabProblem
 from fabdispatch.agents.finetuning.gradient import _sample
 from fabdispatch.agents.finetuning.jobshop import JobShopProblem
-from fabdispatch.agents.finetuning.playing import play, set_entropy
-from fabdispatch.agents.finetuning.ppo import advantages_of
 from fabdispatch.agents.finetuning.prices import first_prices, next_prices, tail_costs
 from fabdispatch.datasets.versioning import read_arrays
 from fabdispatch.envs.fab.episode import Episode
-from fabdispatch.envs.fab.lockstep import Fabs
 from fabdispatch.envs.fab.sim.layout import Layout
 from fabdispatch.evaluation.seeds import MAX_SEED, finetuning_seeds
 
@@ -58,7 +55,9 @@ def tune(starts, kind, method, out=None, **options):
 
 @pytest.mark.parametrize("method", ["evolution", "ppo"])
 def test_a_single_queue_ends_near_the_optimal_rule(starts, method):
-    result = tune(starts, "fab", method, episodes=400, trade_off=True)  # Long lots wait longer.
+    result = tune(
+        starts, "fab", method, episodes=400, trade_off=True, rival=None
+    )  # Long lots wait longer.
     policies = {"fifo": "fifo", "spt": "spt", "tuned": result.model}
     summary = fabdispatch.evaluate(QUEUE, policies, days=4, replications=8, workers=1).summary
     fifo, spt, tuned = (summary[name]["cost"]["mean"] for name in policies)
@@ -127,7 +126,7 @@ def test_a_killed_run_resumes_to_the_same_model(
 ):
     monkeypatch.setattr(FabProblem, "harms", lambda *_: [])
     whole = tune(starts, kind, method, episodes=episodes)
-    save, saved = run.save_checkpoint, []
+    save, saved = trainer.save_checkpoint, []
 
     def save_and_die(*arguments):
         save(*arguments)
@@ -135,7 +134,7 @@ def test_a_killed_run_resumes_to_the_same_model(
         if len(saved) == 2:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(run, "save_checkpoint", save_and_die)
+    monkeypatch.setattr(trainer, "save_checkpoint", save_and_die)
     with pytest.raises(KeyboardInterrupt):
         tune(starts, kind, method, tmp_path / "out", episodes=episodes)
     with pytest.raises(InputError, match="differs in: seed"):
@@ -182,9 +181,9 @@ def test_bad_arguments_are_refused(starts, kind, options, message):
 
 
 def test_a_model_for_the_other_environment_or_a_lost_input_is_refused(starts, tmp_path):
-    with pytest.raises(InputError, match="add --jobshop"):
+    with pytest.raises(InputError, match="for job shops, not fabs"):
         finetune(starts / "jobshop")
-    with pytest.raises(InputError, match="lack"):
+    with pytest.raises(InputError, match="for fabs, not job shops"):
         finetune_jobshop(starts / "fab")
     with pytest.raises(InputError, match="also an input"):
         finetune(starts / "fab", starts / "fab")
@@ -201,57 +200,22 @@ def test_training_validation_report_and_test_seeds_never_meet(seed, first):
     assert min(map(min, seeds)) > MAX_SEED + 100_000
 
 
-def test_advantages_discount_each_step_by_its_own_length():
-    rewards, values = np.array([1.0, 2, 4, 8]), np.array([1.0, 1, 2, 3])
-    discounts, traces = np.array([0.5, 0.25, 0, 0]), np.array([0.5, 1, 1, 1])
-    # One-step errors: 0.5, 1.5, 2 and 5. The last step belongs to another episode.
-    assert advantages_of(rewards, values, discounts, traces).tolist() == [1, 2, 2, 5]
-
-
 def test_sampling_follows_the_softmax_and_its_weights_undo_the_thinning():
     count, chances = 40_000, np.array([0.9, 0.07, 0.03])
     offsets = np.arange(count + 1) * 3
-    rows, kept, notes = _sample(np.tile(np.log(chances), count), offsets, np.arange(count), 7, 0)
+    logits = np.tile(np.log(chances), count)
+    rows, weights, surprises = _sample(logits, offsets, np.arange(count), 7, 0)
     assert np.bincount(rows) / count == pytest.approx(chances, abs=0.005)
-    assert len(kept) < 0.5 * count
-    assert np.bincount(rows[kept], notes[:, 1]) / count == pytest.approx(chances, abs=0.015)
-    assert np.average(notes[:, 2], weights=notes[:, 1]) == pytest.approx(0, abs=0.02)
+    assert np.count_nonzero(weights) < 0.5 * count
+    assert np.bincount(rows, weights) / count == pytest.approx(chances, abs=0.015)
+    assert np.average(surprises, weights=weights) == pytest.approx(0, abs=0.02)
 
 
-def test_entropy_is_set_by_sharpness_alone(starts):
-    model = fabdispatch.load_model(starts / "fab")
-    sharpness = model.calibration.sharpness
-    entropy = -0.75 * math.log(0.75) - 0.25 * math.log(0.25)
-    set_entropy(model, [(np.array([0.0, 1.0]), np.array([2]))], entropy)
-    assert model.calibration.sharpness / sharpness == pytest.approx(math.log(3), rel=0.02)
-
-
-def test_the_adjusting_layer_changes_no_choice_until_trained_and_then_exports(expert_log, tmp_path):
-    model, log = fabdispatch.train(expert_log, epochs=1).model, fabdispatch.read_log(expert_log)
-    some = np.arange(300)
-
-    def choices(scores):
-        return [own.argmax() for own in np.split(scores, log.offsets[1:300])]
-
-    before = choices(model.score(log, some))
-    table = model.adjust().table
-    assert choices(model.score(log, some)) == before
-    table.data[1:] = torch.randn(table[1:].shape, generator=torch.Generator().manual_seed(0))
-    model.save(tmp_path / "adjusted")
-    scores, loaded = model.score(log, some), fabdispatch.load_model(tmp_path / "adjusted")
-    assert choices(scores) != before
-    assert np.concatenate([loaded(log[k]) for k in some]) == pytest.approx(scores, abs=0.01)
-
-
-def test_fabs_in_lockstep_end_as_they_do_alone(starts):
-    model = fabdispatch.load_model(starts / "fab")
-    together, alone = ([fabdispatch.Simulation(QUEUE, seed) for seed in range(4)] for _ in "ab")
-    fabs = Fabs(together, None)
-    fabs.run_until(2 * 1440)
-    play(fabs, model)
-    for simulation in alone:
-        simulation.run(2, model)
-    assert [x.floor.totals() for x in together] == [x.floor.totals() for x in alone]
+def test_the_temperature_is_set_to_give_the_entropy_asked_for(starts):
+    model, log = fabdispatch.load_model(starts / "jobshop"), fabdispatch.read_log(starts / "log")
+    set_entropy(model, [log[k] for k in range(len(log))], 0.5)
+    chances = model.probabilities(log)
+    assert -(chances * np.log(chances + 1e-300)).sum() / len(log) == pytest.approx(0.5, abs=0.01)
 
 
 def test_a_price_rises_while_its_guard_is_worse_and_falls_once_it_is_better():

@@ -10,11 +10,11 @@ from sb3_contrib.common.maskable.policies import MaskableMultiInputActorCriticPo
 from torch import Tensor, nn
 
 from fabdispatch._util.files import PathLike
+from fabdispatch._util.ragged import offsets_of
 from fabdispatch.agents.model.model import Model, load_model
 from fabdispatch.agents.model.networks import Kernel, Ragged
 from fabdispatch.agents.model.trainable import Trainable
 from fabdispatch.agents.pretrained import PRETRAINED, pretrained
-from fabdispatch.datasets.logs.log import offsets_of
 from fabdispatch.decision import Schema
 from fabdispatch.errors import InputError
 
@@ -43,10 +43,42 @@ class Critic(nn.Module):
         return self.value(batch.queues.pool(rows))
 
 
-class DispatchPolicy(MaskableMultiInputActorCriticPolicy):
-    """Give `policy_kwargs={"model": FILE, "schema": env.unwrapped.schema}`.
+def _check_environment(schema: Schema, observation_space: Any) -> None:
+    widths = [observation_space[part].shape[-1] for part in ("status", "candidates")]
+    if widths != [len(schema.status), len(schema.candidates)]:
+        raise InputError("schema does not describe these observations; give the env's own")
+    if schema.kind is None:
+        raise InputError("a model reads the built-in columns, not those of a feature function")
+    if "wait" in schema.places:
+        raise InputError("a model scores lots, and cannot choose to wait; drop `allow_wait=`")
 
-    The model's weights go in unchanged, and `export` gives them back as a model.
+
+def _check_model(model: Model, schema: Schema) -> None:
+    """Among other candidates or columns, the same weights would be another policy."""
+    model.schema.require_kind(schema.kind, "this model")
+    if model.candidates not in (None, schema.candidate_set):
+        raise InputError(
+            f"the model was trained on {model.candidates} candidates, but the environment offers "
+            f"{schema.candidate_set} ones; make it with `candidates={model.candidates!r}`, or "
+            f"record the model's log with `candidates={schema.candidate_set!r}`"
+        )
+    model.bind(schema)
+
+
+class DispatchPolicy(MaskableMultiInputActorCriticPolicy):
+    """A model as the policy of `MaskablePPO`, beside a new critic.
+
+    Give `policy_kwargs={"model": FILE, "schema": env.unwrapped.schema}`. The model's weights go in
+    unchanged, and `export` gives them back as a model.
+
+    Args:
+        observation_space: The environment's; `MaskablePPO` gives it.
+        action_space: Likewise.
+        lr_schedule: Likewise.
+        model: A model, its file, or "pretrained".
+        schema: The environment's columns. They must include the model's, and in a job shop the
+            candidate set must be the one that the model was trained on.
+        **options: Further arguments of Stable-Baselines3's policies, such as `optimizer_class`.
     """
 
     def __init__(
@@ -60,23 +92,19 @@ class DispatchPolicy(MaskableMultiInputActorCriticPolicy):
     ) -> None:
         if model is None or schema is None:
             raise InputError('give policy_kwargs={"model": FILE, "schema": env.unwrapped.schema}')
-        widths = [observation_space[part].shape[-1] for part in ("status", "candidates")]  # type: ignore[index]
-        if widths != [len(schema.status), len(schema.candidates)]:
-            raise InputError("schema does not describe these observations; give the env's own")
-        if "wait" in schema.places:
-            raise InputError("a model scores lots, and cannot choose to wait; drop allow_wait")
-        self._given = {"model": model, "schema": schema}
         if "use_sde" in options:
             raise InputError("DispatchPolicy is for sb3-contrib's MaskablePPO")
-        if "queue_length" not in schema.places:
-            raise InputError("a model reads the built-in columns, not those of a feature function")
-        if model == PRETRAINED:
-            model = pretrained(schema.kind or "fab")
-        self.trainable = Trainable(load_model(model))
-        self.model = self.trainable.model
+        _check_environment(schema, observation_space)
+        self._given = {"model": model, "schema": schema}
+        if model == PRETRAINED and schema.kind:
+            model = pretrained(schema.kind)
+        start = load_model(model).copy()
+        _check_model(start, schema)
+        if schema.candidate_set:  # A model of a user's table has none yet.
+            start.candidates = schema.candidate_set
+        self.trainable = Trainable(start)
+        self.model = self.trainable.model  # It keeps the starting weights.
         self._binding, self._length = self.model.bind(schema), schema.places["queue_length"][1]
-        if schema.candidate_set:
-            self.model.candidates = schema.candidate_set
         super().__init__(observation_space, action_space, lr_schedule, **options)
 
     def _build(self, lr_schedule: Any) -> None:
@@ -94,7 +122,7 @@ class DispatchPolicy(MaskableMultiInputActorCriticPolicy):
 
     def encode(self, observation: Any) -> Encoded:
         mask = observation["mask"].bool().clone()
-        mask[:, 0] |= ~mask.any(1)  # SB3 asks for the value of an episode's empty last view.
+        mask[:, 0] |= ~mask.any(1)  # Pooling needs a row, whatever a wrapper has done.
         parts = observation["status"].float(), observation["candidates"][mask].float(), mask.sum(1)
         status, rows, sizes = (part.cpu().numpy() for part in parts)
         if (status[:, self._length] % 1).any():  # The export would be another policy.
@@ -104,8 +132,9 @@ class DispatchPolicy(MaskableMultiInputActorCriticPolicy):
             *self.trainable.features(inputs, offsets), Ragged(offsets, mask.device), mask
         )
 
-    def logits(self, batch: Encoded, network: nn.Module | None = None) -> Tensor:
-        return self.model.calibration.inverse_temperature * (network or self.scorer)(*batch[:3])
+    def logits(self, batch: Encoded) -> Tensor:
+        scores = self.scorer(batch.features, batch.slots, batch.queues)
+        return self.model.calibration.inverse_temperature * scores
 
     def distribution(self, logits: Tensor, mask: Tensor, action_masks: Any = None) -> Any:
         padded = logits.new_zeros(mask.shape).masked_scatter(mask, logits)

@@ -25,7 +25,7 @@ from fabdispatch.cli.train import NETWORKS
 @options.warmup
 @options.control
 @options.for_fabs(
-    "--rival", default="atcs", help="A policy whose service the result must match too."
+    "--rival", help="A policy whose service the result must match too.  [default: atcs]"
 )
 @options.for_fabs(
     "--trade-off", is_flag=True, help="Keep the cheapest model, even if it serves worse."

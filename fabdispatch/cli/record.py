@@ -7,16 +7,22 @@ import click
 import fabdispatch
 from fabdispatch.cli import options
 
+jobshop = click.option(
+    "--jobshop", metavar="10x10", help="Use random job shops of this size instead."
+)
+features = click.option(
+    "--features",
+    help="paper, full or lookahead; job shops: basic or lookahead.  [default: the policy's]",
+)
+
 
 @click.command()
 @options.fab
-@click.option("--jobshop", metavar="10x10", help="Record on random job shops of this size instead.")
+@jobshop
 @click.option("--policy", help=f"{options.EITHER}  [default: expert, or cpsat]")
 @click.option("--decisions", default=100_000, help="How many real choices to record.")
 @click.option("--out", required=True, metavar="LOG", help="The Parquet file to write.")
-@click.option(
-    "--features", help="full or paper; job shops: basic or lookahead.  [default: the policy's]"
-)
+@features
 @options.for_fabs("--days", default=365.0, help="The longest that an episode may run.")
 @options.warmup
 @options.control

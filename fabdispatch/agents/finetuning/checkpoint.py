@@ -1,4 +1,4 @@
-"""Where a run stands after a round, and the file that lets it go on from there."""
+"""The trainer's state after a round, and the file that lets a run go on from there."""
 
 import hashlib
 import json
@@ -14,63 +14,88 @@ from fabdispatch.errors import InputError
 from fabdispatch.evaluation.fab.replication import Run
 
 FORMAT = 1
-_SPENT = ("used_episodes", "check_seconds")
+# Fields that the file knows by another name.
+_STORED_AS = {"baselines": "standards", "multipliers": "prices", "best_rank": "rank"}
 
 
 @dataclass
-class Standing:
-    """`best` is the model that ranks first on the validation seeds, if any beats the start."""
+class TrainerState:
+    """What the trainer has found out so far.
+
+    Attributes:
+        rounds: How many the run has in all.
+        baselines: The validation runs of the start, and of any rival.
+        multipliers: The Lagrange multipliers for the next round.
+        curve: The validation cost and harms before training, and after each round.
+        round: How many rounds are done.
+        best_rank: Whether `best` does harm against a rival, and then its cost. Lower is better.
+        best: The model that ranks first on the validation seeds, if any beats the start.
+    """
 
     rounds: int
-    standards: list[list[Run]]
-    prices: Any
+    baselines: list[list[Run]]
+    multipliers: Any
     curve: list[dict[str, Any]]
     round: int = 0
-    rank: list[float] = field(default_factory=list)
+    best_rank: list[float] = field(default_factory=list)
     best: Model | None = None
 
 
 def fingerprint(model: Model) -> str:
+    """A checksum of the model's weights."""
     arrays = model.parts()[1]
     return hashlib.sha256(b"".join(arrays[name].tobytes() for name in sorted(arrays))).hexdigest()
 
 
-def _under(prefix: str, arrays: Arrays) -> Arrays:
-    return {key.removeprefix(prefix): x for key, x in arrays.items() if key.startswith(prefix)}
-
-
 def save_checkpoint(
-    path: Path, settings: dict[str, Any], standing: Standing, method: Method, budget: Budget
+    path: Path, settings: dict[str, Any], state: TrainerState, method: Method, budget: Budget
 ) -> None:
-    best, weights = standing.best.parts() if standing.best else (None, {})
+    best, weights = state.best.parts() if state.best else (None, {})
     groups = {"best": weights, "model": method.model.parts()[1], "method": method.state()}
     arrays = {f"{group}.{name}": x for group, own in groups.items() for name, x in own.items()}
+    fields = {_STORED_AS.get(name, name): value for name, value in vars(state).items()}
     write_arrays(
         path,
         arrays,
         "checkpoint",
         FORMAT,
         settings=settings,
-        standing=vars(standing) | {"best": best},
+        standing=fields | {"best": best},
         updates=method.updates,
-        budget={name: getattr(budget, name) for name in _SPENT}
-        | {"earlier_seconds": budget.seconds},
+        budget={
+            "used_episodes": budget.used_episodes,
+            "check_seconds": budget.validation_seconds,
+            "earlier_seconds": budget.seconds,
+        },
     )
 
 
-def resume(path: Path, settings: dict[str, Any], method: Method, budget: Budget) -> Standing:
-    """Put `method` and `budget` back as they were."""
+def resume(path: Path, settings: dict[str, Any], method: Method, budget: Budget) -> TrainerState:
+    """Put `method` and `budget` back as they were, unless the run had other `settings`."""
     header, arrays = read_arrays(path, "checkpoint", FORMAT)
-    asked = json.loads(json.dumps(settings))
-    if other := [name for name, value in asked.items() if header["settings"].get(name) != value]:
+    _require_same(path, header["settings"], json.loads(json.dumps(settings)))
+    trained = assemble(method.model.parts()[0], _under("model.", arrays))
+    method.restore(trained, _under("method.", arrays))
+    method.updates = header["updates"]
+    budget.used_episodes = header["budget"]["used_episodes"]
+    budget.validation_seconds = header["budget"]["check_seconds"]
+    budget.earlier_seconds = header["budget"]["earlier_seconds"]
+    fields = header["standing"]
+    for name, stored in _STORED_AS.items():
+        fields[name] = fields.pop(stored)
+    if fields["best"]:
+        fields["best"] = assemble(fields["best"], _under("best.", arrays))
+    return TrainerState(**fields)
+
+
+def _require_same(path: Path, stored: dict[str, Any], asked: dict[str, Any]) -> None:
+    """A setting that only one side has differs too."""
+    if other := [name for name in asked | stored if stored.get(name) != asked.get(name)]:
         raise InputError(
             f"{path} is the checkpoint of an unfinished run that differs in: {', '.join(other)}. "
             "Delete it to start again, or choose another output file"
         )
-    trained = assemble(method.model.parts()[0], _under("model.", arrays))
-    method.model.network.load_state_dict(trained.network.state_dict())
-    method.restore(_under("method.", arrays))
-    method.updates = header["updates"]
-    vars(budget).update({name: header["budget"][name] for name in (*_SPENT, "earlier_seconds")})
-    best = header["standing"].pop("best")
-    return Standing(**header["standing"], best=best and assemble(best, _under("best.", arrays)))
+
+
+def _under(prefix: str, arrays: Arrays) -> Arrays:
+    return {key.removeprefix(prefix): x for key, x in arrays.items() if key.startswith(prefix)}

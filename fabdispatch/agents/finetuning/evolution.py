@@ -11,13 +11,13 @@ from itertools import cycle
 from typing import Any
 
 import numpy as np
-import torch
 
 from fabdispatch.agents.finetuning.fab import Chains, FabProblem, copies, uncollected
 from fabdispatch.agents.finetuning.prices import Prices, running_cost, tail_costs
-from fabdispatch.agents.finetuning.problem import Method, pace
+from fabdispatch.agents.finetuning.problem import Method, Update, learning_rate_decay
 from fabdispatch.agents.model.binding import input_columns
 from fabdispatch.agents.model.model import Model, Parts, assemble
+from fabdispatch.agents.model.weights import ADJUSTMENTS
 from fabdispatch.datasets.fab.times import DAY
 from fabdispatch.envs.fab.episode import Episode
 from fabdispatch.envs.fab.sim.engine import Simulation
@@ -26,7 +26,7 @@ _PAIRS = 16  # In a shard: a variation, and its mirror image.
 # Deviations of the weights. Much smaller ones are lost in the fab's own noise.
 _SHARED, _BY_GROUP, _BY_CATEGORY = 0.2, 0.15, 0.2
 _RATE = 1.0  # For one shard. More of them give a surer step, which may be longer.
-_YOUTH = 10  # Updates.
+_DECAY_UPDATES = 10
 _PLACES = "total_process_time", "completeness", "remaining_work", "time_to_due", "slack"
 
 
@@ -37,7 +37,7 @@ def _spreads(model: Model, brief: bool) -> np.ndarray:
     easy stretches of their routes, and never see the others pile up, so nothing that tells where a
     lot is on its route may vary.
     """
-    spreads = np.zeros(model.adjust().table.shape, np.float32)
+    spreads = np.zeros(model.weights[ADJUSTMENTS].shape, np.float32)
     spreads[-1, :-1] = _SHARED
     categories = [column for column in input_columns(model.schema) if column.kind == "category"]
     for column, slots in zip(categories, model.plan.slots, strict=True):
@@ -70,15 +70,15 @@ def _compete(
     model = assemble(*parts)
     noise = np.random.default_rng(seed).standard_normal((_PAIRS, *spreads.shape), np.float32)
     noise *= spreads
-    scorer, costs = model.prepare(), []
-    tables = model.adjust().table.detach().numpy() + np.concatenate([noise, -noise])
+    costs = []
+    tables = model.weights[ADJUSTMENTS] + np.concatenate([noise, -noise])
     fabs = copies(fab or episode.begin(seed), len(tables))
     # One after another: a large fab runs much faster while it has the cache to itself.
     for table in tables:
         simulation: Any = None
         gc.collect(0)  # Frees the last copy, which is all cycles, and looks at nothing older.
-        simulation, scorer.table = next(fabs), table
-        simulation.run(day, model, episode.control)
+        simulation = next(fabs)
+        simulation.run(day, model.with_weights({ADJUSTMENTS: table}), episode.control)
         costs.append(running_cost(simulation, prices) + tail_costs(simulation, prices, day * DAY))
     savings = np.subtract(costs[_PAIRS:], costs[:_PAIRS])
     return (np.tensordot(savings, noise, 1), savings), simulation
@@ -87,16 +87,19 @@ def _compete(
 class Evolution(Method):
     def __init__(self, problem: FabProblem, start: Model) -> None:
         self.model, self.rate = start.copy(), _RATE * math.sqrt(problem.shards)
-        self.table = self.model.adjust().table
+        if ADJUSTMENTS not in start.weights:
+            table = np.zeros((start.plan.slot_count + 1, len(start.plan.candidate_features) + 2))
+            table[-1, 0] = 1
+            self.model = start.with_weights({ADJUSTMENTS: table})
         self.chains = Chains(problem, problem.windows())
         episode = problem.episode
         brief = episode.days / len(self.chains.ends) * DAY < max(episode.layout.raw_process_times)
         self.compete = partial(_compete, _spreads(self.model, brief))
 
-    def begin_round(self, prices: Prices) -> None:
-        self.chains.restart(prices)
+    def begin_round(self, multipliers: Prices) -> None:
+        self.chains.restart(multipliers)
 
-    def update(self, done: float, logger: Any) -> float:
+    def update(self, spent: float) -> Update:
         pulls, savings = zip(
             *self.chains.advance(self.compete, self.model, self.updates), strict=True
         )
@@ -104,10 +107,11 @@ class Evolution(Method):
         if spread > 1e-9:
             step = (
                 self.rate
-                * pace(done, self.updates / _YOUTH)
+                * learning_rate_decay(spent, self.updates, _DECAY_UPDATES)
                 * np.sum(pulls, axis=0)
                 / (spread * np.size(savings))
             )
-            self.table.data += torch.from_numpy(step).float()
-        logger.record_mean("train/pair_difference", spread)
-        return 2 * np.size(savings) / len(self.chains.ends)
+            table = self.model.weights[ADJUSTMENTS] + step
+            self.model = self.model.with_weights({ADJUSTMENTS: table})
+        episodes = 2 * np.size(savings) / len(self.chains.ends)
+        return Update(episodes, {"train/pair_difference": spread})

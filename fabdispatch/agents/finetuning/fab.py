@@ -6,25 +6,26 @@ import pickle
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from fabdispatch._util.parallel import in_order
-from fabdispatch.agents.finetuning.playing import Scored, play
 from fabdispatch.agents.finetuning.prices import first_prices, next_prices
 from fabdispatch.agents.finetuning.problem import Problem
 from fabdispatch.agents.model.model import Model
-from fabdispatch.datasets.fab.times import DAY
-from fabdispatch.decision import Policy
+from fabdispatch.decision import Decision, Policy
 from fabdispatch.envs.fab.episode import Episode
-from fabdispatch.envs.fab.lockstep import Fabs
+from fabdispatch.envs.fab.live import FabEpisodes, LiveFab
 from fabdispatch.envs.fab.sim.engine import Simulation
+from fabdispatch.envs.protocol import decisions_under
 from fabdispatch.evaluation.fab.replication import Run, replicate
 from fabdispatch.evaluation.fab.statistics import harms_of
 from fabdispatch.evaluation.intervals import above_zero, paired
 
 _WINDOW_STEPS = 4000
+_SAMPLED_DECISIONS = 2000
 
 
 @contextmanager
@@ -85,14 +86,12 @@ class FabProblem(Problem):
         steps = (simulation.floor.lot_steps - before) / days * episode.days
         return max(round(min(steps / _WINDOW_STEPS, episode.days)), 1)
 
-    def scored(self, model: Model) -> Scored:
-        scored: Scored = []
-        fabs = Fabs([*copies(self.warm, 1)], self.episode.control)
-        fabs.run_until((self.episode.warmup + self.episode.days / self.windows()) * DAY)
-        play(fabs, model, scored)
-        return scored
+    def sample_decisions(self, model: Model) -> list[Decision]:
+        features = FabEpisodes(self.episode).features_for(model)
+        fab = LiveFab(next(copies(self.warm, 1)), self.episode, features)
+        return list(islice(decisions_under(model, fab), _SAMPLED_DECISIONS))
 
-    def standards(self, start: list[Run]) -> list[list[Run]]:
+    def baselines(self, start: list[Run]) -> list[list[Run]]:
         if self.trade_off:
             return [start]
         rival = self.runs(self.rival, "validation")
@@ -100,13 +99,13 @@ class FabProblem(Problem):
         dearer = above_zero(paired([run["cost"] for run in rival], [run["cost"] for run in start]))
         return [start] if dearer else [start, rival]
 
-    def harms(self, runs: list[Run], standard: list[Run]) -> list[str]:
-        return harms_of(runs, standard)
+    def harms(self, runs: list[Run], baseline: list[Run]) -> list[str]:
+        return harms_of(runs, baseline)
 
-    def prices(self, runs: list[Run], standards: list[list[Run]], old: Any) -> Any:
-        if not old:
-            return first_prices(standards)
-        return old if self.trade_off else next_prices(old, runs, standards)
+    def multipliers(self, runs: list[Run], baselines: list[list[Run]], previous: Any) -> Any:
+        if not previous:
+            return first_prices(baselines)
+        return previous if self.trade_off else next_prices(previous, runs, baselines)
 
 
 class Chains:

@@ -1,40 +1,50 @@
 """`finetune` and `finetune_jobshop`: from their arguments to a problem, a start and a method."""
 
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from typing import NamedTuple
 
 from fabdispatch._util.files import PathLike, prepare_model_output
-from fabdispatch._util.parallel import Workers, worker_count
+from fabdispatch._util.parallel import Workers
+from fabdispatch._util.progress import progress_bar
+from fabdispatch.agents.demonstrations import Demonstrations
+from fabdispatch.agents.experts.expert import Expert
 from fabdispatch.agents.finetuning.budget import Budget
 from fabdispatch.agents.finetuning.evolution import Evolution
 from fabdispatch.agents.finetuning.fab import FabProblem
-from fabdispatch.agents.finetuning.gradient import Gradient
-from fabdispatch.agents.finetuning.jobshop import JobShopProblem
-from fabdispatch.agents.finetuning.ppo import FabPPO, JobShopPPO
-from fabdispatch.agents.finetuning.problem import Problem
+from fabdispatch.agents.finetuning.jobshop import Family, JobShopProblem
+from fabdispatch.agents.finetuning.problem import Method
 from fabdispatch.agents.finetuning.result import Finetuning
-from fabdispatch.agents.finetuning.run import Course
-from fabdispatch.agents.imitation.training import train
-from fabdispatch.agents.jobshop_recording import record_jobshop
+from fabdispatch.agents.finetuning.trainer import Trainer
 from fabdispatch.agents.model.model import Model
-from fabdispatch.agents.model.networks import NETWORKS
-from fabdispatch.agents.recording import record
-from fabdispatch.agents.registry import PolicySource, label_of, load_policy
+from fabdispatch.agents.model.weights import KINDS
+from fabdispatch.agents.registry import PolicySource, files_of, label_of, load_policy
 from fabdispatch.agents.solvers import Solver
 from fabdispatch.datasets.fab_files import FabSource, load_fab
 from fabdispatch.datasets.jobshop.generators import generate, parse_size
+from fabdispatch.datasets.logs.log import join_logs
+from fabdispatch.decision import candidate_set_of
 from fabdispatch.envs.fab.episode import Episode
+from fabdispatch.envs.fab.live import FabEpisodes
 from fabdispatch.envs.fab.sim.layout import Layout
-from fabdispatch.envs.jobshop.shops import SCHEMAS, features_for
-from fabdispatch.errors import InputError, require_within, unknown
-from fabdispatch.evaluation.seeds import MAX_SEED
+from fabdispatch.envs.jobshop.live import RandomShops
+from fabdispatch.errors import InputError, require_extra, unknown
 
 MAX_OPERATIONS = 4000  # Of a training instance. An update holds the decisions of 64 episodes.
-_FAB_METHODS = {"evolution": Evolution, "ppo": FabPPO}
-_JOBSHOP_METHODS = {"gradient": Gradient, "ppo": JobShopPPO}
+_IMITATED_DAYS = 365  # The longest that an episode may run, while a start is imitated.
+
+
+class _Imitation(NamedTuple):
+    """How a start that is not a model becomes one."""
+
+    network: str
+    decisions: int
+    epochs: int | None
+
+
+_FAB_IMITATION = _Imitation("context", 100_000, None)
+_JOBSHOP_IMITATION = _Imitation("pooled", 20_000, 2)
 
 
 def finetune(
@@ -48,7 +58,7 @@ def finetune(
     days: float = 30,
     warmup: float | None = None,
     control: Iterable[str] | None = None,
-    rival: PolicySource = "atcs",
+    rival: PolicySource | None = None,
     trade_off: bool = False,
     model: str | None = None,
     replications: int | None = None,
@@ -58,11 +68,37 @@ def finetune(
     workers: Workers = None,
     progress: bool = False,
 ) -> Finetuning:
-    """Lower a model's cost on a fab. Any other policy is first imitated by a `model` network.
+    """Lower a model's cost in a fab, by reinforcement learning.
 
-    The result must serve no worse than the start, and if it can, no worse than `rival`.
-    With `trade_off`, the cheapest model is kept however it serves.
+    The result serves no worse than the start and, if it can, no worse than a rival.
+
+    Args:
+        start: A model, or any other policy, which is imitated first, outside the budget.
+        out: The model file to write. A killed run resumes from the checkpoint beside it.
+        fab: A built-in fab's name, a TOML file, an SMT2020 folder or a `Fab`.
+        method: "evolution" or "ppo".
+        minutes: The budget by the clock, validation included; by default, 15.
+        episodes: A budget of training episodes instead, which gives the same model every time.
+        days: The length of an episode, after the warm-up.
+        warmup: Days under the fab's own ranking before each episode; by default, the fab's.
+        control: The tool groups at which the model chooses; by default, all.
+        rival: A policy whose service the result should match too; by default, "atcs".
+        trade_off: Keep the cheapest model however it serves. There is then no rival.
+        model: The kind of network that imitates a start that is no model; by default, "context".
+        replications: How many seeds to validate on, and how many others to report on; by default,
+            as many as the budget and the fab's size allow.
+        shards: How many parts each update has, and so the most cores that it can use.
+        tensorboard: A folder for learning curves.
+        seed: The seed from which all others follow.
+        workers: How many processes to use, or a cluster. They do not change the result.
+        progress: Whether to show progress bars.
+
+    Returns:
+        The model, and its cost beside the start's on seeds that played no part in training.
     """
+    if trade_off and rival is not None:
+        raise InputError("`trade_off=True` matches nobody's service, so it takes no `rival=`")
+    rival = "atcs" if rival is None else rival
     budget = Budget(episodes, minutes)
     episode = Episode.of(Layout(load_fab(fab)), days, warmup, control=control)
     layout = episode.layout
@@ -72,15 +108,16 @@ def finetune(
     problem = FabProblem(
         replications, shards, seed, workers, episode, opponent, label_of(rival), trade_off
     )
-    path = _check(problem, method, _FAB_METHODS, model, out, start, fab, rival)
+    path = _check(method, ("evolution", "ppo"), tensorboard, out, fab, *files_of(start, rival))
     policy = load_policy(start, layout.fab)
-    where: dict[str, Any] = {"warmup": warmup, "control": episode.control, "features": "full"}
-    recorder = partial(record, fab=layout.fab, policy=policy, decisions=100_000, **where)
-    first = _as_model(policy, model, "context", recorder, None, problem, progress)
-    first.bind(layout.schemas["full"])
+    fabs = FabEpisodes(replace(episode, days=float(_IMITATED_DAYS)))
+    teaching = Demonstrations(fabs, Expert.of(policy), fabs.features_for(policy), seed)
+    first = _as_model(start, policy, model, teaching, _FAB_IMITATION, workers, progress)
     budget.start_clock()
-    course = Course(problem, first, method, _FAB_METHODS[method](problem, first), budget, path)
-    return course.follow(_imitated(start, policy), tensorboard, progress)
+    trainer = Trainer(problem, first, method, _fab_method(method, problem, first), budget, path)
+    return trainer.run(
+        None if isinstance(policy, Model) else label_of(start), tensorboard, progress
+    )
 
 
 def finetune_jobshop(
@@ -100,74 +137,125 @@ def finetune_jobshop(
     workers: Workers = None,
     progress: bool = False,
 ) -> Finetuning:
-    """As `finetune`, for the makespan of random job shops of each size and generator."""
+    """Lower a model's makespan on random job shops, by reinforcement learning.
+
+    Args:
+        start: A model, or any other policy, which is imitated first, outside the budget.
+        out: The model file to write. A killed run resumes from the checkpoint beside it.
+        jobshop: One or more sizes, as jobs by machines, of up to 4,000 operations.
+        method: "gradient" or "ppo".
+        minutes: The budget by the clock, validation included; by default, 15.
+        episodes: A budget of training episodes instead, which gives the same model every time.
+        generator: One or more of "taillard", "uniform" and "dmu". Each is paired with each size.
+        model: The kind of network that imitates a start that is no model; by default, "pooled".
+        replications: How many instances to validate on, and how many others to report on; by
+            default, as many as the budget allows.
+        shards: How many parts each update has, and so the most cores that it can use.
+        tensorboard: A folder for learning curves.
+        seed: The seed from which all others follow.
+        workers: How many processes to use, or a cluster. They do not change the result.
+        progress: Whether to show progress bars.
+
+    Returns:
+        The model, and its makespan beside the start's on instances that played no part in training.
+    """
     budget = Budget(episodes, minutes)
-    sizes, generators = ([x] if isinstance(x, str) else list(x) for x in (jobshop, generator))
-    kinds = [(name, *parse_size(size)) for size in sizes for name in generators]
-    if not kinds:
-        raise InputError("give at least one size and one generator")
-    for name, jobs, machines in kinds:
-        if jobs * machines > MAX_OPERATIONS:
-            raise InputError(
-                f"{jobs}x{machines} is beyond the limit of {MAX_OPERATIONS:,} operations for "
-                "training; a model trained on smaller shops schedules any size"
-            )
-        generate(name, jobs, machines, 0)  # So that a bad name fails now.
+    families = _families(jobshop, generator)
     if replications is None:
-        replications = budget.replications(max(32, len(kinds)), 1024, 256)
-    problem = JobShopProblem(replications, shards, seed, workers, kinds)
-    path = _check(problem, method, _JOBSHOP_METHODS, model, out, start)
-    solver = Solver.of(start)
-    where = {"generator": generators[0], "candidates": "active", "features": "lookahead"}
-    recorder = partial(record_jobshop, jobshop=sizes[0], policy=start, decisions=20_000, **where)  # type: ignore[arg-type]
-    first = _as_model(solver.policy, model, "pooled", recorder, 2, problem, progress)
-    first.bind(SCHEMAS[features_for(first)])
+        replications = budget.replications(max(32, len(families)), 1024, 256)
+    problem = JobShopProblem(replications, shards, seed, workers, families)
+    path = _check(method, ("gradient", "ppo"), tensorboard, out, *files_of(start))
+    solver = Solver.of(start, seed=seed)
+    policy = solver.policy
+    # A rule's non-delay candidates would keep the best schedules out of a learner's reach.
+    shops = RandomShops(*families[0], candidate_set_of(policy) or "active")
+    teacher = solver if solver.searches else Expert.of(policy)
+    teaching = Demonstrations(shops, teacher, "lookahead", seed)
+    first = _as_model(start, policy, model, teaching, _JOBSHOP_IMITATION, workers, progress)
     if not first.candidates:  # Learned from a user's table; `solve` gives it these too.
         first.candidates = solver.candidates
     budget.start_clock()
-    course = Course(problem, first, method, _JOBSHOP_METHODS[method](problem, first), budget, path)
-    return course.follow(_imitated(start, solver.policy), tensorboard, progress)
+    trainer = Trainer(problem, first, method, _jobshop_method(method, problem, first), budget, path)
+    return trainer.run(
+        None if isinstance(policy, Model) else label_of(start), tensorboard, progress
+    )
 
 
-def _imitated(start: PolicySource, policy: Any) -> str | None:
-    return None if isinstance(policy, Model) else label_of(start)
+def _families(sizes: str | Iterable[str], generators: str | Iterable[str]) -> list[Family]:
+    sizes, generators = ([x] if isinstance(x, str) else list(x) for x in (sizes, generators))
+    families = [Family(name, *parse_size(size)) for size in sizes for name in generators]
+    if not families:
+        raise InputError("give at least one size and one generator")
+    for family in families:
+        if family.jobs * family.machines > MAX_OPERATIONS:
+            raise InputError(
+                f"{family.jobs}x{family.machines} is beyond the limit of {MAX_OPERATIONS:,} "
+                "operations for training; a model trained on smaller shops schedules any size"
+            )
+        generate(*family, 0)  # So that a bad name fails now.
+    return families
 
 
 def _check(
-    problem: Problem,
     method: str,
-    methods: Iterable[str],
-    model: str | None,
+    methods: Sequence[str],
+    tensorboard: PathLike | None,
     out: PathLike | None,
     *inputs: object,
 ) -> Path | None:
     if method not in methods:
-        raise InputError(unknown(f"method for a lower {problem.objective}", method, methods))
-    if model not in (None, *NETWORKS):
-        raise InputError(unknown("model", model, NETWORKS))
-    require_within("replications", problem.replications, 2, 100_000)
-    require_within("shards", problem.shards, 1, 1024)
-    require_within("seed", problem.seed, 0, MAX_SEED)
-    worker_count(problem.workers)
+        raise InputError(unknown("method for this kind of environment", method, methods))
+    if tensorboard is not None:
+        require_extra("tensorboard", "tensorboard", "writing for TensorBoard")
     return None if out is None else prepare_model_output(out, *inputs)
 
 
 def _as_model(
-    policy: Any,
+    start: PolicySource,
+    policy: object,
     network: str | None,
-    usual: str,
-    recorder: Callable[..., object],
-    epochs: int | None,
-    problem: Problem,
+    teaching: Demonstrations,
+    usual: _Imitation,
+    workers: Workers,
     progress: bool,
 ) -> Model:
+    """A copy of the policy if it is a model, and else a `network` that imitates it."""
+    environment = teaching.environment
     if isinstance(policy, Model):
         if network not in (None, policy.name):
             raise InputError(f"the start is a {policy.name} model, and cannot become {network}")
+        policy.bind(environment.schemas[environment.features_for(policy)])
         return policy.copy()
-    with TemporaryDirectory() as folder:
-        log = Path(folder) / "log.parquet"
-        recorder(log, seed=problem.seed, workers=problem.workers, progress=progress)
-        return train(
-            log, None, network or usual, epochs=epochs, seed=problem.seed, progress=progress
-        ).model
+
+    from fabdispatch.agents.imitation.training import train
+
+    if network not in (None, *KINDS):
+        raise InputError(unknown("model", network, KINDS))
+    logs = progress_bar(teaching.logs(usual.decisions, workers), "record", progress=progress)
+    source = environment.describe() | {"policy": label_of(start), "seed": teaching.seed}
+    log = replace(join_logs(list(logs)), source=source)
+    network = network or usual.network
+    return train(
+        log, None, network, epochs=usual.epochs, seed=teaching.seed, progress=progress
+    ).model
+
+
+# The methods that need torch or Stable-Baselines3 are imported only if they are asked for.
+
+
+def _fab_method(name: str, problem: FabProblem, start: Model) -> Method:
+    if name == "evolution":
+        return Evolution(problem, start)
+    from fabdispatch.agents.finetuning.ppo import FabPPO
+
+    return FabPPO(problem, start)
+
+
+def _jobshop_method(name: str, problem: JobShopProblem, start: Model) -> Method:
+    if name == "gradient":
+        from fabdispatch.agents.finetuning.gradient import Gradient
+
+        return Gradient(problem, start)
+    from fabdispatch.agents.finetuning.ppo import JobShopPPO
+
+    return JobShopPPO(problem, start)

@@ -1,72 +1,76 @@
 """Random job shops as a problem. Benchmark instances play no part."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fabdispatch._util.parallel import in_order
-from fabdispatch.agents.finetuning.playing import Scored, play
+from fabdispatch._util.ragged import argmax
 from fabdispatch.agents.finetuning.problem import Problem
-from fabdispatch.agents.imitation.fitting import one_thread
-from fabdispatch.agents.model.model import Model, Parts, assemble
+from fabdispatch.agents.model.model import Model
 from fabdispatch.datasets.jobshop.generators import generate
+from fabdispatch.decision import Decision
+from fabdispatch.envs.jobshop.live import RandomShops
 from fabdispatch.envs.jobshop.shops import Shops, features_for
+from fabdispatch.envs.protocol import decisions_under
 from fabdispatch.evaluation.fab.replication import Run
 
-Kind = tuple[str, int, int]  # A generator, jobs and machines.
 _AT_ONCE = 64
+_SAMPLED_INSTANCES = 4  # Of each family.
 
 
-def shops_for(model: Model, kind: Kind, seeds: list[int], copies: int = 1) -> Shops:
-    _, jobs, machines = kind
-    shops = Shops(
-        len(seeds) * copies, jobs * machines, machines, str(model.candidates), features_for(model)
-    )
+class Family(NamedTuple):
+    """Random instances of one size, from one generator."""
+
+    generator: str
+    jobs: int
+    machines: int
+
+
+def shops_for(model: Model, family: Family, seeds: list[int], copies: int = 1) -> Shops:
+    """So many copies of each seed's instance, to be stepped in lockstep as the model sees them."""
+    count, operations = len(seeds) * copies, family.jobs * family.machines
+    shops = Shops(count, operations, family.machines, str(model.candidates), features_for(model))
     for k, seed in enumerate(seeds):
-        instance = generate(*kind, seed)
+        instance = generate(*family, seed)
         for copy in range(copies):
             shops.load(k * copies + copy, instance)
     return shops
 
 
-def _makespans(parts: Parts, kind: Kind, seeds: list[int]) -> list[int]:
-    model = assemble(*parts)
-    shops = shops_for(model, kind, seeds)
-    with one_thread():
-        play(shops, model)
+def _makespans(model: Model, family: Family, seeds: list[int]) -> list[int]:
+    shops, rows = shops_for(model, family, seeds), np.zeros(len(seeds), np.int64)
+    while (choices := shops.decisions()) is not None:
+        scores = model.logits(shops.schema, choices.status, choices.rows, choices.offsets)
+        rows[choices.episodes] = argmax(scores, choices.offsets)
+        shops.start_all(rows)
     return shops.state["bound"].tolist()
 
 
 @dataclass
 class JobShopProblem(Problem):
-    kinds: list[Kind]
+    families: list[Family]
 
     objective = "makespan"
 
     def describe(self) -> dict[str, Any]:
-        return {"jobshops": [f"{name} {jobs}x{machines}" for name, jobs, machines in self.kinds]}
+        return {"jobshops": [f"{name} {jobs}x{machines}" for name, jobs, machines in self.families]}
 
     def runs(self, model: Model, use: str) -> list[Run]:
-        seeds, parts = self.seeds(use), model.parts()
-        shares = [(kind, seeds[k :: len(self.kinds)]) for k, kind in enumerate(self.kinds)]
+        seeds, count = self.seeds(use), len(self.families)
+        shares = [(family, seeds[k::count]) for k, family in enumerate(self.families)]
         tasks = [
-            (parts, kind, own[k : k + _AT_ONCE])
-            for kind, own in shares
+            (model, family, own[k : k + _AT_ONCE])
+            for family, own in shares
             for k in range(0, len(own), _AT_ONCE)
         ]
         return [{"cost": x} for found in in_order(_makespans, tasks, self.workers) for x in found]
 
-    def tasks(self, model: Model, update: int, instances: int) -> list[tuple[Any, ...]]:
-        """For each shard of an update: the model, a kind of shop, and its instances' seeds."""
-        numbers, parts = range(update * self.shards, (update + 1) * self.shards), model.parts()
-        seeds = [self.seeds("training", n * instances, instances) for n in numbers]
-        # Drawn, since taking turns could give each update only alike kinds.
-        kinds = np.random.default_rng(seeds[0]).integers(len(self.kinds), size=len(seeds))
-        return [(parts, self.kinds[kind], own) for kind, own in zip(kinds, seeds, strict=True)]
-
-    def scored(self, model: Model) -> Scored:
-        scored: Scored = []
-        for kind in self.kinds:
-            play(shops_for(model, kind, self.seeds("training", 0, 4)), model, scored)
-        return scored
+    def sample_decisions(self, model: Model) -> list[Decision]:
+        episodes = (
+            RandomShops(*family, str(model.candidates)).begin(seed, features_for(model))
+            for family in self.families
+            for seed in self.seeds("training", 0, _SAMPLED_INSTANCES)
+        )
+        return [decision for episode in episodes for decision in decisions_under(model, episode)]

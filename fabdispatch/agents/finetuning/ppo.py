@@ -1,200 +1,225 @@
-"""`MaskablePPO`'s update, on rollouts from all cores, with what fine-tuning needs added."""
+"""sb3-contrib's `MaskablePPO`, as it comes, on the package's Gymnasium environments."""
 
-import copy
 from abc import abstractmethod
-from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 import torch
-from gymnasium import spaces
 from sb3_contrib import MaskablePPO
-from sb3_contrib.common.maskable.buffers import MaskableDictRolloutBufferSamples
-from torch import Tensor
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.utils import set_random_seed
+from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
-from fabdispatch._util.jit import compiled
-from fabdispatch._util.parallel import in_order
-from fabdispatch.agents.finetuning.fab import Chains, FabProblem
-from fabdispatch.agents.finetuning.jobshop import JobShopProblem
-from fabdispatch.agents.finetuning.playing import set_entropy
-from fabdispatch.agents.finetuning.prices import Prices
-from fabdispatch.agents.finetuning.problem import Arrays, Method, Problem, pace
-from fabdispatch.agents.finetuning.rollouts import (
-    COPIES,
-    Choices,
-    Rollout,
-    fab_rollout,
-    jobshop_rollout,
+from fabdispatch.agents.finetuning.entropy import set_entropy
+from fabdispatch.agents.finetuning.fab import FabProblem
+from fabdispatch.agents.finetuning.jobshop import Family, JobShopProblem
+from fabdispatch.agents.finetuning.problem import (
+    Arrays,
+    Method,
+    Problem,
+    Update,
+    learning_rate_decay,
 )
+from fabdispatch.agents.imitation.fitting import one_thread
 from fabdispatch.agents.model.model import Model
-from fabdispatch.agents.muon import Muon
 from fabdispatch.agents.sb3 import DispatchPolicy
-from fabdispatch.datasets.logs.log import offsets_of, rows_of
-from fabdispatch.decision import Schema
-from fabdispatch.envs.base import observation_space
-from fabdispatch.envs.jobshop.shops import SCHEMAS, features_for
+from fabdispatch.datasets.jobshop.generators import generate
+from fabdispatch.datasets.jobshop.instance import Instance
+from fabdispatch.envs.fab.env import FabDispatchEnv
+from fabdispatch.envs.fab.live import FabEpisodes
+from fabdispatch.envs.jobshop.env import JobShopDispatchEnv
+from fabdispatch.envs.jobshop.shops import features_for
 
 _FIRST_ENTROPY = 0.6  # An imitation is too sure of itself to explore.
-_WARM_UP = 0.02  # The share of the budget in which only the critic learns.
-_RATE, _PULL, _BATCH = 0.002, 0.003, 8192
-_YOUTH = 100  # Updates.
+_LEARNING_RATE, _DECAY_UPDATES = 0.003, 100
+_STEPS, _EPOCHS, _MINIBATCHES = 128, 4, 4  # Of an update; the steps are for each environment.
+_MOST_ROWS = 2_000_000  # Padded, in the rollout buffer: about half a gigabyte.
+_ADAM = "step", "exp_avg", "exp_avg_sq"
+_REWARD_SCALE = "mean", "var", "count"
 
 
-class _Optimiser(Muon):
-    """Muon as SB3 drives an optimiser. With Adam alone, a fab's policy barely improves."""
-
-    def __init__(self, policy: DispatchPolicy) -> None:
-        trained: list[Tensor] = [*policy.scorer.parameters(), *policy.critic.parameters()]
-        super().__init__(trained, policy.scorer.matrices())
-        self.param_groups, self.zero_grad = [{"lr": 0.0}], policy.zero_grad
-
-    def step(self) -> None:  # type: ignore[override]
-        rate = self.param_groups[0]["lr"]
-        super().step(rate, 15 * rate)
+class _QueueTooLongError(Exception):
+    def __init__(self, length: int) -> None:
+        self.length = length
 
 
-class _Anchored(DispatchPolicy):
-    """PPO rewards entropy. Given minus the divergence from the start instead, it pulls that way."""
+class _WholeQueues(gym.Wrapper):
+    """Stops a rollout as soon as a fab hides a candidate, and counts the episodes it has run."""
 
-    def _build(self, lr_schedule: Any) -> None:
-        super()._build(lr_schedule)
-        self.anchor = copy.deepcopy(self.scorer).requires_grad_(False)
-        self.optimizer: Any = _Optimiser(self)
+    episodes = 0.0
 
-    def evaluate_actions(
-        self, obs: Any, actions: Tensor, action_masks: Tensor | None = None
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        batch = self.encode(obs)
-        now, start = (batch.queues.log_softmax(self.logits(batch, n)) for n in (None, self.anchor))
-        divergence = batch.queues.sum((now.exp() * (now - start))[:, None])[:, 0]
-        return self.critic(batch), now[batch.queues.first + actions], -divergence
+    def __init__(self, env: FabDispatchEnv) -> None:
+        super().__init__(env)
+        self.fab = env
+
+    def _checked(self, outcome: Any) -> Any:
+        observation, *_, info = outcome
+        if info["hidden"]:
+            raise _QueueTooLongError(len(observation["mask"]) + info["hidden"])
+        return outcome
+
+    def reset(self, **options: Any) -> Any:
+        outcome = self.fab.reset(**options)
+        self._day = self.fab.episode.warmup
+        return self._checked(outcome)
+
+    def step(self, action: Any) -> Any:
+        outcome, episode = self.fab.step(action), self.fab.episode
+        day = min(self.fab.simulation.day, episode.end)
+        self.episodes += (day - self._day) / episode.days
+        self._day = day
+        return self._checked(outcome)
 
 
-@compiled
-def advantages_of(rewards: Any, values: Any, discounts: Any, traces: Any) -> np.ndarray:
-    """Generalised advantage estimation, with a gamma and a lambda of its own for each step."""
-    advantages, later, value = np.empty(len(rewards)), 0.0, 0.0
-    for k in range(len(rewards) - 1, -1, -1):
-        later = rewards[k] + discounts[k] * (value + traces[k] * later) - values[k]
-        advantages[k], value = later, values[k]
-    return advantages
+class _FromFirstBound(gym.Wrapper):
+    """Leaves out the part of a makespan that no choice can change, which would swamp the rest."""
 
+    episodes = 0.0
 
-class _Buffer:
-    """Stands in for SB3's rollout buffer. Ragged, so that no candidate is ever out of view."""
+    def reset(self, **options: Any) -> Any:
+        observation, info = self.env.reset(**options)
+        self._refund = info["bound"]
+        return observation, info
 
-    def __init__(
-        self, rollouts: list[Rollout], policy: DispatchPolicy, horizon: float, seed: list[int]
-    ) -> None:
-        choices, rewards, days = zip(*rollouts, strict=True)
-        self.choices = Choices(*map(np.concatenate, zip(*choices, strict=True)))
-        self.offsets, self.rng = offsets_of(self.choices.sizes), np.random.default_rng(seed)
-        reward, discounts = np.concatenate(rewards), np.exp(-np.concatenate(days) / horizon)
-        with torch.no_grad():
-            batches = self._batches(np.arange(len(reward)), _BATCH)
-            values = [policy.predict_values(self._observation(batch)) for batch in batches]
-        self.values = torch.cat(values).numpy()[:, 0].astype(float)
-        # Returns of unit size suit the critic, whatever the cost is measured in.
-        reward /= advantages_of(reward, 0 * reward, discounts, np.ones(len(reward))).std() + 1e-12
-        self.advantages = advantages_of(reward, self.values, discounts, discounts**2)
-        self.returns = self.advantages + self.values
-
-    @staticmethod
-    def _batches(decisions: np.ndarray, size: int) -> list[np.ndarray]:
-        return np.array_split(decisions, max(len(decisions) // size, 1))
-
-    def _observation(self, batch: np.ndarray) -> dict[str, Tensor]:
-        status, rows, sizes = self.choices[:3]
-        mask = np.arange(sizes[batch].max()) < sizes[batch, None]
-        table = np.zeros((*mask.shape, rows.shape[1]), np.float32)
-        table[mask] = rows[rows_of(self.offsets, batch)]
-        parts = {"status": status[batch], "candidates": table, "mask": mask}
-        return {name: torch.from_numpy(part) for name, part in parts.items()}
-
-    def get(self, size: int) -> Iterator[MaskableDictRolloutBufferSamples]:
-        chosen, log_chances = self.choices[3:]
-        for batch in self._batches(self.rng.permutation(len(chosen)), size):
-            observation = self._observation(batch)
-            figures = chosen, self.values, log_chances, self.advantages, self.returns
-            tensors = [torch.from_numpy(values[batch]).float() for values in figures]
-            yield MaskableDictRolloutBufferSamples(observation, *tensors, observation["mask"])  # type: ignore[call-arg, arg-type]
+    def step(self, action: Any) -> Any:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        reward, self._refund = reward + self._refund, 0
+        self.episodes += terminated
+        return observation, reward, terminated, truncated, info
 
 
 class _PPO(Method):
-    horizon = 1.0  # Days after which a reward counts for 1/e.
+    """An agent lasts for one round. The next is made from `model` and `state`, as on resuming."""
 
-    def __init__(self, problem: Problem, start: Model, schema: Schema) -> None:
-        softened, self.seed = start.copy(), problem.seed
-        set_entropy(softened, problem.scored(start), _FIRST_ENTROPY)
-        self.algorithm = algorithm = MaskablePPO(
-            _Anchored,
-            None,  # type: ignore[arg-type]
-            learning_rate=lambda remaining: _RATE * pace(1 - remaining, self.updates / _YOUTH),
-            n_steps=1,
-            batch_size=_BATCH,
-            n_epochs=1,
-            ent_coef=_PULL,
-            policy_kwargs={"model": softened, "schema": schema},
-            device="cpu",
-            _init_setup_model=False,
-        )
-        algorithm.observation_space = observation_space(schema, 2)
-        algorithm.action_space, algorithm.n_envs = spaces.Discrete(2), 1
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(problem.seed)
-            algorithm._setup_model()
-        policy: Any = algorithm.policy
-        self.policy, self.model = policy, policy.model
+    gamma: float
+    environments_per_shard: int
+
+    def __init__(self, problem: Problem, start: Model) -> None:
+        self.problem, self.model = problem, start.copy()
+        sample = problem.sample_decisions(start)
+        set_entropy(self.model, sample, _FIRST_ENTROPY)
+        self.rows = 2 * max((decision.size for decision in sample), default=1)  # Of an observation.
+        self._agent: Any = None
+        self._state: Arrays = {}
+        self._learning_rate = _LEARNING_RATE
 
     @abstractmethod
-    def collect(self) -> tuple[list[Rollout | None], float]:
-        """Rollouts of the model as it is, and how many episodes they add up to."""
+    def make_env(self) -> gym.Env:
+        """An environment with `rows` rows, and a count of its `episodes`."""
 
-    def update(self, done: float, logger: Any) -> float:
-        collected, episodes = self.collect()
-        rollouts = [rollout for rollout in collected if rollout]
-        # Advantages are standardised, which takes two of them.
-        if sum(len(rollout.rewards) for rollout in rollouts) > 1:
-            buffer: Any = _Buffer(rollouts, self.policy, self.horizon, [self.seed, self.updates])
-            self.policy.scorer.requires_grad_(done >= _WARM_UP)
-            self.algorithm.rollout_buffer = buffer
-            self.algorithm._current_progress_remaining = 1 - done
-            self.algorithm.set_logger(logger)
-            self.algorithm.train()
-        return episodes
+    def begin_round(self, multipliers: Any) -> None:
+        self._agent = None
+
+    def update(self, spent: float) -> Update:
+        decay = learning_rate_decay(spent, self.updates, _DECAY_UPDATES)
+        self._learning_rate = _LEARNING_RATE * decay
+        while True:
+            agent = self._agent = self._agent or self._new_agent()
+            before = sum(agent.env.get_attr("episodes"))
+            try:
+                with one_thread():
+                    agent.learn(1, log_interval=None, reset_num_timesteps=False)  # One rollout.
+                break
+            except _QueueTooLongError as error:  # Nothing has been learned from that rollout.
+                self.rows, self._agent = 2 * error.length, None
+        self.model, self._state = agent.policy.export(), _state_of(agent)
+        metrics = {name: float(value) for name, value in agent.logger.name_to_value.items()}
+        return Update(sum(agent.env.get_attr("episodes")) - before, metrics)
+
+    def _new_agent(self) -> MaskablePPO:
+        count = self.environments_per_shard * self.problem.shards
+        seed = self.problem.seeds("training", self.updates * count, 1)[0]
+        envs = DummyVecEnv([self.make_env] * count)
+        envs.seed(seed)
+        set_random_seed(int(np.random.SeedSequence(seed).generate_state(1)[0]))
+        steps = int(np.clip(_MOST_ROWS // (self.rows * count) // 2 * 2, 2, _STEPS))
+        agent = MaskablePPO(
+            DispatchPolicy,
+            VecNormalize(envs, norm_obs=False, gamma=self.gamma),
+            learning_rate=lambda _: self._learning_rate,
+            n_steps=steps,
+            batch_size=steps * count // _MINIBATCHES,
+            n_epochs=_EPOCHS,
+            gamma=self.gamma,
+            policy_kwargs={"model": self.model, "schema": envs.get_attr("schema")[0]},
+            device="cpu",
+        )
+        agent.set_logger(Logger(None, []))
+        _restore(agent, self._state)
+        return agent
 
     def state(self) -> Arrays:
-        critic = self.policy.critic.state_dict(prefix="critic.")
-        return {name: x.numpy() for name, x in critic.items()} | self.policy.optimizer.state()
+        return self._state | {"rows": np.array([self.rows])}
 
-    def restore(self, state: Arrays) -> None:
-        for name, weights in self.policy.critic.state_dict(prefix="critic.").items():
-            weights.copy_(torch.tensor(state[name]))
-        self.policy.optimizer.restore(state)
+    def restore(self, model: Model, state: Arrays) -> None:
+        self.model, self._state = model, state
+        self.rows = int(state.get("rows", [self.rows])[0])
+
+
+def _state_of(agent: Any) -> Arrays:
+    """The critic, Adam's averages and the scale of rewards, as arrays that need no pickle."""
+    tensors = agent.policy.critic.state_dict(prefix="critic.")
+    for number, own in agent.policy.optimizer.state_dict()["state"].items():
+        tensors |= {f"adam.{name}.{number}": own[name] for name in _ADAM}
+    returns = vars(agent.env.ret_rms)
+    scale = {f"returns.{name}": np.array(returns[name], float) for name in _REWARD_SCALE}
+    return scale | {name: tensor.numpy().copy() for name, tensor in tensors.items()}
+
+
+def _restore(agent: Any, state: Arrays) -> None:
+    """Undo `_state_of`. Whatever `state` lacks starts afresh."""
+    critic, adam = agent.policy.critic.state_dict(), agent.policy.optimizer.state_dict()
+    for key, array in state.items():
+        part, _, name = key.partition(".")
+        if part == "critic":
+            critic[name] = torch.tensor(array)
+        elif part == "adam":
+            name, number = name.split(".")
+            adam["state"].setdefault(int(number), {})[name] = torch.tensor(array)
+        elif part == "returns":
+            setattr(agent.env.ret_rms, name, array)
+    agent.policy.critic.load_state_dict(critic)
+    agent.policy.optimizer.load_state_dict(adam)
 
 
 class FabPPO(_PPO):
-    def __init__(self, problem: FabProblem, start: Model) -> None:
-        super().__init__(problem, start, problem.episode.layout.schemas["full"])
-        # Credit goes to single decisions, so copies are compared sooner than in evolution.
-        self.chains = Chains(problem, 4 * problem.windows())
-        self.horizon = 0.6 * problem.episode.days / len(self.chains.ends)
+    """The reward is the environment's own, so only the trainer's guard keeps to the constraints."""
 
-    def begin_round(self, prices: Prices) -> None:
-        self.chains.restart(prices)
+    problem: FabProblem
+    gamma, environments_per_shard = 0.99, 4
 
-    def collect(self) -> tuple[list[Rollout | None], float]:
-        rollouts = self.chains.advance(fab_rollout, self.model, self.updates)
-        return rollouts, COPIES * len(rollouts) / len(self.chains.ends)
+    def make_env(self) -> gym.Env:
+        episode = self.problem.episode
+        env = FabDispatchEnv(
+            episode.layout.fab,
+            days=episode.end - episode.warmup,
+            features=FabEpisodes(episode).features_for(self.model),
+            warmup=episode.warmup,
+            control=episode.control,
+            max_candidates=self.rows,
+        )
+        return _WholeQueues(env)
 
 
 class JobShopPPO(_PPO):
     """A schedule ends soon, and only its makespan counts, so nothing is discounted."""
 
-    def __init__(self, problem: JobShopProblem, start: Model) -> None:
-        super().__init__(problem, start, SCHEMAS[features_for(start)])
-        self.problem = problem
+    problem: JobShopProblem
+    gamma, environments_per_shard = 1.0, 8
 
-    def collect(self) -> tuple[list[Rollout | None], float]:
-        tasks = self.problem.tasks(self.model, self.updates, 2)
-        return list(in_order(jobshop_rollout, tasks, self.problem.workers)), 2 * COPIES * len(tasks)
+    def make_env(self) -> gym.Env:
+        families = self.problem.families
+        env = JobShopDispatchEnv(
+            jobs=max(family.jobs for family in families),
+            machines=max(family.machines for family in families),
+            generator=partial(_from_any, families),
+            candidates=str(self.model.candidates),
+            features=features_for(self.model),
+        )
+        return _FromFirstBound(env)
+
+
+def _from_any(families: list[Family], jobs: int, machines: int, seed: int) -> Instance:
+    return generate(*families[seed % len(families)], seed)

@@ -1,24 +1,32 @@
-"""What a run needs of a fab or of job shops, and of a method."""
+"""What the trainer needs of a fab or of job shops, and of a training method."""
 
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fabdispatch._util.parallel import Workers
-from fabdispatch.agents.finetuning.playing import Scored
+from fabdispatch._util.parallel import Workers, worker_count
 from fabdispatch.agents.model.model import Model
+from fabdispatch.decision import Decision
+from fabdispatch.errors import require_within
 from fabdispatch.evaluation.fab.replication import Run
-from fabdispatch.evaluation.seeds import finetuning_seeds
+from fabdispatch.evaluation.seeds import MAX_SEED, finetuning_seeds
 
 Arrays = dict[str, np.ndarray]
 
 
 @dataclass
 class Problem(ABC):
-    """`shards` is how many tasks an update has. It, and not `workers`, shapes the result."""
+    """A cost to lower, under constraints: the harms that a lower cost may not be bought with.
+
+    Attributes:
+        replications: How many seeds a model is validated on, and how many others it is reported on.
+        shards: How many parts an update has. It, and not `workers`, shapes the result.
+        seed: The seed from which all others follow.
+        workers: How many processes to use, or a cluster.
+    """
 
     replications: int
     shards: int
@@ -28,7 +36,14 @@ class Problem(ABC):
     objective = "cost"
     trade_off = False  # Whether a model may be kept that does harm.
 
+    def __post_init__(self) -> None:
+        require_within("replications", self.replications, 2, 100_000)
+        require_within("shards", self.shards, 1, 1024)
+        require_within("seed", self.seed, 0, MAX_SEED)
+        worker_count(self.workers)
+
     def seeds(self, use: str, first: int = 0, count: int | None = None) -> list[int]:
+        """Seeds for "training", "validation" or the "report". No two uses share one."""
         return finetuning_seeds(self.seed, use, first, count or self.replications)
 
     @abstractmethod
@@ -40,46 +55,60 @@ class Problem(ABC):
         """The model's greedy episodes on the validation or report seeds. Each has a `cost`."""
 
     @abstractmethod
-    def scored(self, model: Model) -> Scored:
-        """The model's scores in some training episodes."""
+    def sample_decisions(self, model: Model) -> list[Decision]:
+        """Some of the decisions that the model meets in training episodes."""
 
-    def standards(self, start: list[Run]) -> list[list[Run]]:
+    def baselines(self, start: list[Run]) -> list[list[Run]]:
         """The validation runs that a result must do no harm against, the start's first."""
         return [start]
 
-    def harms(self, runs: list[Run], standard: list[Run]) -> list[str]:
+    def harms(self, runs: list[Run], baseline: list[Run]) -> list[str]:
+        """The names of the constraints that these runs break."""
         return []
 
-    def prices(self, runs: list[Run], standards: list[list[Run]], old: Any) -> Any:
-        """What training should add to its cost next, to keep clear of harms, as JSON."""
+    def multipliers(self, runs: list[Run], baselines: list[list[Run]], previous: Any) -> Any:
+        """The constraints' Lagrange multipliers for the next round, as JSON."""
         return None
 
 
+class Update(NamedTuple):
+    """What one step of training used, and figures about it for TensorBoard."""
+
+    episodes: float
+    metrics: dict[str, float]
+
+
 class Method(ABC):
-    """Trains `model`, its own copy of the start. Between rounds, `state` is all that it knows."""
+    """Trains `model`, its own copy of the start. Between rounds, `state` is all else it knows."""
 
     model: Model
     updates = 0
 
-    def begin_round(self, prices: Any) -> None:  # noqa: B027
+    def begin_round(self, multipliers: Any) -> None:  # noqa: B027
         """Drop the episodes under way, which a checkpoint cannot hold."""
 
     @abstractmethod
-    def update(self, done: float, logger: Any) -> float:
-        """Take one step, with a share `done` of the budget spent. Returns the episodes it used."""
+    def update(self, spent: float) -> Update:
+        """Take one step, with this share of the budget spent."""
 
     def state(self) -> Arrays:
         """What it holds besides `model` and `updates`."""
         return {}
 
-    def restore(self, state: Arrays) -> None:  # noqa: B027
-        """Take `state` back."""
+    def restore(self, model: Model, state: Arrays) -> None:
+        """Go on from an earlier `model` and `state`."""
+        self.model = model
 
 
-def pace(done: float, age: float) -> float:
-    """The share of a full step to take, at an `age` counted in a method's youths.
+def learning_rate_decay(spent: float, updates: int, timescale: int) -> float:
+    """The share of the full learning rate to use.
 
-    Steps shrink once the youth is over, or noise would pile up in the weights. They also fall to
-    nothing over the last 70% of the budget, which averages it away.
+    It falls with the inverse square root of the updates, or noise would pile up in the weights. It
+    also falls linearly to zero over the last 70% of the budget, which averages that noise away.
+
+    Args:
+        spent: The share of the budget that is gone.
+        updates: How many have been made.
+        timescale: The number of updates after which the first factor is 1 / sqrt(2).
     """
-    return min(1.0, max(1 - done, 0.0) / 0.7) / math.sqrt(1 + age)
+    return min(1.0, max(1 - spent, 0.0) / 0.7) / math.sqrt(1 + updates / timescale)

@@ -10,11 +10,29 @@ from fabdispatch.evaluation.intervals import Estimate, spell
 
 @dataclass(frozen=True)
 class Finetuning:
-    """`before` and `after` are mean costs or makespans. Unless `improved`, `model` is the start."""
+    """What `finetune` found.
+
+    Attributes:
+        model: The best model, or the start unless `improved`.
+        improved: Whether any model beat the start.
+        imitated: The policy that the start was made from, if it was no model.
+        objective: "cost" or "makespan".
+        before: The start's mean objective.
+        after: That of `model`.
+        difference: `after` less `before`, with its paired 95% interval.
+        worse: In what `model` serves worse than the start.
+        replications: How many seeds these figures come from.
+        method: How it was trained.
+        episodes: How many training episodes it took.
+        minutes: How long it took.
+        curve: The objective and harms on the validation seeds, at first and after each round.
+        out: The file that `model` was written to, if any.
+        cautions: Where the start met columns unlike those that it was trained on.
+    """
 
     model: Model
     improved: bool
-    imitated: str | None  # The policy that the start was made from, if it was no model.
+    imitated: str | None
     objective: str
     before: float
     after: float
@@ -26,6 +44,7 @@ class Finetuning:
     minutes: float
     curve: list[dict[str, Any]]
     out: str | None
+    cautions: list[str]
 
     @property
     def verdict(self) -> str:
@@ -38,7 +57,8 @@ class Finetuning:
     def __str__(self) -> str:
         lines = [
             f"Fine-tuned by {self.method} for {self.episodes:,} episodes, in {self.minutes:.1f} "
-            "minutes."
+            "minutes.",
+            *self.cautions,
         ]
         if self.imitated:
             lines.append(

@@ -209,7 +209,6 @@ class Headed(nn.Module):
 
 
 Network = VLCNN | Context | Shallow | Linear | Adjusted | Headed
-NETWORKS = KINDS
 
 
 def make_network(kind: str, plan: Plan) -> Network:

@@ -1,6 +1,6 @@
 """Many decisions in memory, ragged: all their rows in one table, plus offsets."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -12,6 +12,7 @@ from fabdispatch.decision import Decision, Schema
 from fabdispatch.errors import InputError, unknown
 
 MISSING = "(missing)"  # The category of an empty cell. Stored models know it by this name.
+_BY_DECISION = "status", "chosen", "rule_choice", "override", "episode", "time"
 
 
 def offsets_of(sizes: np.ndarray) -> np.ndarray:
@@ -80,16 +81,19 @@ class Log:
             return np.repeat(self.status[:, index], self.sizes)
         return np.ascontiguousarray(self.candidates[:, index])
 
+    def episodes(self) -> list[np.ndarray]:
+        """The indices of each episode's decisions."""
+        return np.split(np.arange(len(self)), np.flatnonzero(np.diff(self.episode)) + 1)
+
     def take(self, decisions: np.ndarray) -> Self:
         """A log of just these decisions."""
-        each = ("status", "chosen", "rule_choice", "override", "episode", "time")
         rows = rows_of(self.offsets, decisions)
         return replace(
             self,
             candidates=self.candidates[rows],
             also_chosen=None if self.also_chosen is None else self.also_chosen[rows],
             offsets=offsets_of(self.sizes[decisions]),
-            **{name: getattr(self, name)[decisions] for name in each},
+            **{name: getattr(self, name)[decisions] for name in _BY_DECISION},
         )
 
     def without(self, names: Iterable[str]) -> Self:
@@ -118,3 +122,11 @@ class Log:
             candidates=self.candidates.take(candidates, axis=1),
             reading=self.reading and self.reading.ignoring(dropped),
         )
+
+
+def join_logs(logs: Sequence[Log]) -> Log:
+    """The decisions of these logs, which have the same columns and overrides, in turn."""
+    names = "candidates", *_BY_DECISION
+    joined: Any = {name: np.concatenate([getattr(log, name) for log in logs]) for name in names}
+    offsets = offsets_of(np.concatenate([log.sizes for log in logs]))
+    return replace(logs[0], offsets=offsets, **joined)
