@@ -26,6 +26,7 @@ def test_every_figure_of_a_run_worked_by_hand():
         "throughput": 12,
         "cycle_time_days": 2 / 24,
         "cycle_time_p95_days": 2.9 / 24,
+        "cycle_time_sd_days": 1 / 24,
         "flow_factor": 2,
         "on_time": 2 / 3,
         "tardiness_hours": 0.5 / 3,
@@ -33,6 +34,8 @@ def test_every_figure_of_a_run_worked_by_hand():
     }
     assert {name: run[name] for name in expected} == pytest.approx(expected)
     assert run["tool_groups"]["mill"]["utilisation"] == pytest.approx(0.5)
+    assert run["tool_groups"]["mill"]["queue_length"] == pytest.approx(3 / 6)
+    assert run["tool_groups"]["mill"]["waiting_hours"] == pytest.approx(1)
     assert run["lot_types"]["lot"]["completed"] == 3
 
 
@@ -82,7 +85,7 @@ def test_the_report_stands_alone_and_users_names_stay_text(tmp_path):
     )
     page = (tmp_path / "r").read_text("utf-8")
     assert "<script" not in page and "&lt;script&gt;$x^$" in page
-    assert page.count("<img") == page.count('src="data:image/png') == 3
+    assert page.count("<img") == page.count('src="data:image/png') == 5
     assert "http:" not in page and "https:" not in page
 
 
@@ -97,6 +100,12 @@ def test_the_report_stands_alone_and_users_names_stay_text(tmp_path):
         ({"policies": []}, "at least one policy"),
         ({"days": float("nan")}, "days must be"),
         ({"warmup": -1}, "warmup must be"),
+        ({"settle": -1}, "settle must be"),
+        ({"conwip": 0}, "conwip must be"),
+        ({"conwip": 2.5}, "whole number"),
+        ({"load": 90}, "load must be"),
+        ({"fab": one_tool([{"lots": 3}]), "load": 0.9}, "releases no lot after time zero"),
+        ({"fab": one_tool([{"lots": 3}]), "hold": 10}, "no batches and no setups"),
         ({"replications": 0}, "replications must be"),
         ({"control": ["steper"]}, "did you mean 'stepper'"),
     ],

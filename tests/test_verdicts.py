@@ -131,3 +131,17 @@ def test_initial_lots_count_in_lateness(shared):
 def test_the_time_that_a_run_will_take_is_said_first(capsys):
     evaluate("minifab", days=2, replications=2, workers=1, progress=True)
     assert capsys.readouterr().err.startswith("2 runs of 2 days will take ")
+
+
+def test_default_lengths_grow_where_the_cycle_time_is_longer_than_the_file_suggests():
+    # An hour's work, and twelve days in transit.
+    fab = {
+        "warmup": "20 d",
+        "transport": [{"time": "12 d"}],
+        "groups": {"a": {}, "b": {"location": "far"}},
+        "routes": {"r": [{"group": "a", "time": 30}, {"group": "b", "time": 30}]},
+        "lot_types": {"lot": {"route": "r", "releases": [{"every": "12 h"}]}},
+    }
+    found = evaluate(fab, ["model", "spt"], replications=2, workers=1)
+    assert (found.settle, found.days) == (60, 60)
+    assert found.summary["spt"]["versus"]["verdict"] == "no clear difference"

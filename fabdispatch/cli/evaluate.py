@@ -42,6 +42,36 @@ from fabdispatch.cli import options
     metavar="GROUP",
     help="Also run with one more tool in this group; may be repeated.",
 )
+@options.for_fabs(
+    "--conwip",
+    type=int,
+    multiple=True,
+    metavar="LOTS",
+    help="Also run with at most this many lots let in; may be repeated.",
+)
+@options.for_fabs(
+    "--workload",
+    type=float,
+    multiple=True,
+    metavar="HOURS",
+    help="Also run with lots let in only while each bottleneck tool has less work to come than "
+    "this; may be repeated.",
+)
+@options.for_fabs(
+    "--hold",
+    type=float,
+    multiple=True,
+    metavar="MINUTES",
+    help="Also run with tools held idle this long for a coming lot that fills a batch or spares a "
+    "setup; may be repeated.",
+)
+@options.for_fabs(
+    "--load",
+    type=float,
+    multiple=True,
+    metavar="FACTOR",
+    help="Multiply release rates by this. Repeat it for the operating curve.  [default: 1]",
+)
 @options.generator
 @options.candidates
 @options.samples
@@ -49,6 +79,7 @@ from fabdispatch.cli import options
 @options.seconds
 @options.moves
 @click.option("--report", metavar="HTML", help="Also write a page with plots.")
+@click.option("--out", metavar="CSV", help="Also write a table with one row for each run.")
 @click.option("--seed", type=int, help="The first seed.  [default: the first test seed]")
 @options.workers
 @options.as_json

@@ -44,9 +44,9 @@ def saving(result: _Result) -> Iterator[None]:
 
 def _cells(figures: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in figures.items():
-        if isinstance(value, dict):
+        if isinstance(value, dict) and name != "cycle_time_histogram":
             yield from _cells(value, f"{prefix}{name}.")
-        elif not isinstance(value, list):
+        elif not isinstance(value, list | dict):
             yield inert(prefix + name), inert(value) if isinstance(value, str) else value
 
 
@@ -55,7 +55,7 @@ def write_runs(runs: Sequence[Mapping[str, Any]], path: PathLike) -> None:
 
     Args:
         runs: The runs. A nested figure gets a heading such as `lot_types.logic.on_time`, and
-            lists are left out.
+            lists and histograms are left out.
         path: The file to write.
     """
     rows = [dict(_cells(run)) for run in runs]

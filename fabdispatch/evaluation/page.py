@@ -41,6 +41,10 @@ class Page:
     def text(self, text: str) -> None:
         self._blocks.append(("text", text))
 
+    def lead(self, text: str) -> None:
+        """A paragraph in large type."""
+        self._blocks.append(("lead", text))
+
     def note(self, text: str) -> None:
         self._blocks.append(("note", text))
 

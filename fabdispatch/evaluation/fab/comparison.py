@@ -1,171 +1,197 @@
-"""Compare policies on a fab: every policy on the same seeds, from the same warmed-up state."""
+"""The result of comparing policies on a fab, as data and as text."""
 
-import math
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 from tabulate import tabulate
 
-from fabdispatch._util.parallel import Workers, as_finished, worker_count
-from fabdispatch._util.progress import progress_bar
-from fabdispatch.decision import Policy
-from fabdispatch.envs.fab.episode import Episode
-from fabdispatch.evaluation.fab.capacity import capacity_of
-from fabdispatch.evaluation.fab.duration import expected_seconds, spell_duration
-from fabdispatch.evaluation.fab.replication import Run, replicate
+from fabdispatch.evaluation.fab.conclusion import conclusion_of
+from fabdispatch.evaluation.fab.replication import Run
 from fabdispatch.evaluation.fab.statistics import summarise
 from fabdispatch.evaluation.fab.verdicts import NOT_RULED_OUT, too_short
 from fabdispatch.evaluation.intervals import Table, spell
-from fabdispatch.evaluation.partial_results import keeping
 
-# For each figure: its heading, a factor, and its decimals.
+
+class Heading(NamedTuple):
+    """How a table shows a figure."""
+
+    text: str
+    factor: float = 1
+    decimals: int = 1
+
+
 HEADINGS = {
-    "cost": ("cost", 1, 1),
-    "cycle_time_days": ("cycle time, d", 1, 2),
-    "cycle_time_sd_days": ("std dev, d", 1, 2),
-    "cycle_time_p95_days": ("95th pct, d", 1, 2),
-    "flow_factor": ("flow factor", 1, 2),
-    "throughput": ("lots a day", 1, 2),
-    "completed": ("completed", 1, 1),
-    "on_time": ("on time, %", 100, 1),
-    "tardiness_hours": ("tardiness, h", 1, 1),
-    "wip": ("WIP", 1, 1),
-    "queue_time_violations": ("violations", 1, 1),
+    "cost": Heading("cost"),
+    "cycle_time_days": Heading("cycle time, d", decimals=2),
+    "cycle_time_sd_days": Heading("std dev, d", decimals=2),
+    "cycle_time_p95_days": Heading("95th pct, d", decimals=2),
+    "flow_factor": Heading("flow factor", decimals=2),
+    "throughput": Heading("lots a day", decimals=2),
+    "completed": Heading("completed"),
+    "on_time": Heading("on time, %", 100),
+    "tardiness_hours": Heading("tardiness, h"),
+    "wip": Heading("WIP"),
+    "held": Heading("of it held"),
+    "queue_time_violations": Heading("violations"),
+    "queue_length": Heading("lots waiting"),
+    "waiting_hours": Heading("wait a visit, h", decimals=2),
+    "batch_fill": Heading("batch fill, %", 100),
+    "utilisation": Heading("utilisation, %", 100),
 }
+QUEUE_FIGURES = ("queue_length", "waiting_hours", "batch_fill", "queue_time_violations")
 
 
 def table_of(label: str, rows: Mapping[str, Any], figures: Sequence[str], sign: str = "") -> Table:
-    return [[label, *(HEADINGS[name][0] for name in figures)]] + [
-        [key, *(spell(row[name], *HEADINGS[name][1:], sign) for name in figures)]
+    """Spell estimates out.
+
+    Args:
+        label: The heading of the first column.
+        rows: Each row's estimates, by figure.
+        figures: The figures to show.
+        sign: "+" to sign every number, as for differences.
+
+    Returns:
+        The table.
+    """
+    headings = {name: HEADINGS[name] for name in figures}
+    return [[label, *(heading.text for heading in headings.values())]] + [
+        [key, *(spell(row[name], h.factor, h.decimals, sign) for name, h in headings.items())]
         for key, row in rows.items()
     ]
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """`runs` holds one dict for each policy and seed, and `summary` one for each policy."""
+    """Policies on a fab. `print` it for the tables.
+
+    Attributes:
+        fab: The fab's name.
+        days: The days that were measured.
+        warmup: Days of warm-up, under the model's own ranking.
+        settle: Days that each policy ran before those that were measured.
+        runs: One dict of figures for each policy and seed.
+        cautions: What the fabs' files, and the models among the policies, show by themselves.
+    """
 
     fab: str
     days: float
     warmup: float
     settle: float
     runs: list[Run]
-    cautions: tuple[str, ...] = ()  # What the fabs' files show by themselves.
+    cautions: tuple[str, ...] = ()
 
     @cached_property
     def summary(self) -> dict[str, dict[str, Any]]:
+        """For each policy, its estimates and, under `versus`, its differences and verdict."""
         return summarise(self.runs)
 
     @property
     def baseline(self) -> str:
+        """The name of the first policy."""
         return self.runs[0]["policy"]
 
+    @property
+    def by_load(self) -> dict[float, dict[str, dict[str, Any]]]:
+        """The summary, divided by load. Each part has its baseline first."""
+        parts: dict[float, dict[str, dict[str, Any]]] = {}
+        for name, own in self.summary.items():
+            parts.setdefault(own["load"], {})[name] = own
+        return parts
+
     def runs_of(self, policy: str) -> list[Run]:
-        """The runs of the policy with this name, in order of seed."""
+        """One policy's runs, in order of seed.
+
+        Args:
+            policy: The policy's name.
+        """
         return [run for run in self.runs if run["policy"] == policy]
 
     def to_json(self) -> dict[str, Any]:
-        settings = {
+        """The lengths, conclusion, runs, summary, cautions and notes."""
+        return {
             "fab": self.fab,
             "days": self.days,
             "warmup": self.warmup,
             "settle": self.settle,
+            "conclusion": self.conclusion(),
+            "runs": self.runs,
+            "summary": self.summary,
+            "cautions": list(self.cautions),
+            "notes": self.notes(),
         }
-        return settings | {"runs": self.runs, "summary": self.summary, "notes": self.notes()}
+
+    def conclusion(self) -> str:
+        """One sentence on the best policy at the first load."""
+        summary = next(iter(self.by_load.values()))
+        return conclusion_of(summary, too_short(self.runs_of(self.baseline)) is not None)
 
     def caption(self) -> str:
-        seeds = sorted({run["seed"] for run in self.runs})
-        which = f"seeds {seeds[0]} to {seeds[-1]}; means ± 95% intervals"
+        """What was run."""
+        seeds, loads = sorted({run["seed"] for run in self.runs}), list(self.by_load)
+        fab = f"{self.fab} at load {loads[0]:g}" if len(loads) == 1 != loads[0] else self.fab
         settled = f" and {self.settle:g} to settle" if self.settle else ""
-        return f"{self.fab}: {self.days:g} days after a warm-up of {self.warmup:g}{settled}, " + (
-            which if len(seeds) > 1 else f"seed {seeds[0]} alone, so there are no intervals"
-        )
+        which = f"seeds {seeds[0]} to {seeds[-1]}; means ± 95% intervals"
+        if len(seeds) == 1:
+            which = f"seed {seeds[0]} alone, so there are no intervals"
+        return f"{fab}: {self.days:g} days after a warm-up of {self.warmup:g}{settled}, {which}"
 
     def verdicts(self) -> Table:
+        """Each policy's cost, paired difference and verdict."""
         rows = [["policy", "cost", "paired difference", "verdict"]]
-        for name, figures in self.summary.items():
-            versus = figures["versus"]
+        for name, own in self.summary.items():
             difference, verdict = "", "baseline"
-            if versus:
+            if versus := own["versus"]:
                 difference, verdict = spell(versus["cost"], sign="+"), versus["verdict"]
-            rows.append([name, spell(figures["cost"]), difference, verdict])
+                if len(self.by_load) > 1:
+                    difference += f" from {versus['policy']}"
+            rows.append([name, spell(own["cost"]), difference, verdict])
         return rows
+
+    def flow_tables(self, differences: bool = False) -> list[Table]:
+        """Each policy's flow, and its service.
+
+        Args:
+            differences: Whether to show paired differences from the baseline instead.
+        """
+        flow = [*(name for name in HEADINGS if name.startswith("cycle_time")), "flow_factor"]
+        held = ["held"] if any(run["held"] for run in self.runs) else []
+        service = ["on_time", "tardiness_hours", "wip", *held, "queue_time_violations"]
+        rows = self.summary
+        if differences:
+            rows = {name: own["versus"] for name, own in rows.items() if own["versus"]}
+        sign = "+" if differences else ""
+        return [table_of("policy", rows, f, sign) for f in ([*flow, "throughput"], service)]
 
     def notes(self) -> list[str]:
         """What a reader must know before trusting the tables."""
         notes = list(self.cautions)
-        if short := too_short(self.runs_of(self.baseline)):
-            notes.append(short)
-        for name, figures in self.summary.items():
-            if figures["wip_keeps_growing"]:
+        for summary in self.by_load.values():
+            if short := too_short(self.runs_of(next(iter(summary)))):
+                notes.append(short)
+                break
+        for name, own in self.summary.items():
+            if own["wip_keeps_growing"]:
                 notes.append(
                     f"Under {name}, work in progress keeps growing, so its cycle times mislead: "
                     "they leave out the lots still inside. The fab is overloaded, or still filling."
                 )
-            versus = figures["versus"] or {"verdict": None}
+            if not (versus := own["versus"]):
+                continue
+            cheaper = f"{name} costs less than {versus['policy']}, but"
             if versus["verdict"] == "trade-off":
-                worse = "; ".join(versus["worse"])
-                notes.append(f"{name} costs less than {self.baseline}, but is worse in: {worse}.")
+                notes.append(f"{cheaper} is worse in: {'; '.join(versus['worse'])}.")
             if versus["verdict"] == NOT_RULED_OUT:
-                notes.append(
-                    f"{name} costs less than {self.baseline}, but may be worse in: "
-                    f"{'; '.join(versus['not_ruled_out'])}. More `replications=` would tell."
-                )
+                doubts = "; ".join(versus["not_ruled_out"])
+                notes.append(f"{cheaper} may be worse in: {doubts}. More `replications=` may tell.")
         return notes
 
     def __str__(self) -> str:
-        flow = ("cycle_time_days", "cycle_time_p95_days", "flow_factor", "throughput")
-        service = ("on_time", "tardiness_hours", "wip", "queue_time_violations")
-        tables = [self.verdicts(), *(table_of("policy", self.summary, f) for f in (flow, service))]
+        worst = dict(islice(self.summary[self.baseline]["tool_groups"].items(), 5))
+        queues = table_of(f"longest queues under {self.baseline}", worst, QUEUE_FIGURES)
+        tables = [self.verdicts(), *self.flow_tables(), queues]
         drawn = [tabulate(table, "firstrow", disable_numparse=True) for table in tables]
-        return "\n\n".join(
-            [self.caption(), *drawn, *(["\n".join(self.notes())] if self.notes() else [])]
-        )
-
-
-def compare_policies(
-    contests: Mapping[str, tuple[Episode, Mapping[str, Policy]]],
-    seeds: Sequence[int],
-    workers: Workers = None,
-    progress: bool = False,
-) -> Comparison:
-    """For each fab's label, its episode and its policies. No policy's name may repeat."""
-    names = [name for _, policies in contests.values() for name in policies]
-    # Policies share a seed's warm-up, unless that would leave cores without work.
-    shares = math.ceil(worker_count(workers) / len(seeds) / len(contests))
-    tasks = [
-        (episode, dict(list(policies.items())[k::shares]), seed)
-        for seed in seeds
-        for episode, policies in contests.values()
-        for k in range(min(shares, len(policies)))
-    ]
-    first, policies = next(iter(contests.values()))
-    if progress:
-        seconds = expected_seconds(first, policies.values()) * len(seeds) * len(contests)
-        print(
-            f"{len(seeds) * len(names)} runs of {first.settle + first.days:g} days will take "
-            f"{spell_duration(seconds / min(worker_count(workers), len(tasks)))}.",
-            file=sys.stderr,
-        )
-    runs: list[Run] = []
-    with (
-        progress_bar(
-            total=len(seeds) * len(names), desc="evaluate", unit="run", progress=progress
-        ) as bar,
-        keeping("runs", progress) as keep,
-    ):
-        for finished in as_finished(replicate, tasks, workers):
-            runs += finished
-            for run in finished:
-                keep(run)
-            bar.update(len(finished))
-    runs.sort(key=lambda run: (names.index(run["policy"]), run["seed"]))
-    cautions: dict[str, str] = {}
-    for label, (episode, _) in contests.items():
-        for note in capacity_of(episode.layout, first.start + first.days / 2).notes:
-            cautions.setdefault(note, f"With {label}: {note}" if label else note)
-    name = first.layout.fab.name
-    return Comparison(name, first.days, first.warmup, first.settle, runs, (*cautions.values(),))
+        parts = [self.caption(), self.conclusion(), *drawn, "\n".join(self.notes())]
+        return "\n\n".join(filter(None, parts))

@@ -1,9 +1,8 @@
 """Run policies from one warmed-up fab, and measure what each does with it."""
 
 import copy
-from collections import Counter
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,9 +10,12 @@ from fabdispatch.datasets.fab.times import DAY, HOUR
 from fabdispatch.decision import Policy
 from fabdispatch.envs.fab.episode import Episode
 from fabdispatch.envs.fab.sim.engine import Simulation
-from fabdispatch.envs.fab.sim.ledger import Totals
+from fabdispatch.envs.fab.sim.ledger import GroupTotals, Totals
+from fabdispatch.evaluation.fab.histograms import histogram_of
+from fabdispatch.evaluation.fab.levers import Lever
 
 Run = dict[str, Any]
+_Sums = TypeVar("_Sums", Totals, GroupTotals)
 WIP_POINTS = 40
 _LOT = np.dtype(
     [
@@ -26,13 +28,19 @@ _LOT = np.dtype(
 )
 
 
-def replicate(episode: Episode, policies: Mapping[str, Policy], seed: int) -> list[Run]:
+def replicate(
+    episode: Episode,
+    policies: Mapping[str, Policy],
+    seed: int,
+    levers: Mapping[str, Lever] | None = None,
+) -> list[Run]:
     """Run each policy from one shared warm-up.
 
     Args:
         episode: What to run.
         policies: The policies, by name.
         seed: The seed of the fab's random draws.
+        levers: What else changes as a policy takes over, by the policy's name.
 
     Returns:
         One run for each policy.
@@ -41,6 +49,8 @@ def replicate(episode: Episode, policies: Mapping[str, Policy], seed: int) -> li
     runs = []
     for number, (name, policy) in enumerate(policies.items(), 1):
         simulation = warm if number == len(policies) else copy.deepcopy(warm)
+        if levers and name in levers:
+            levers[name](simulation)
         runs.append({"policy": name, "seed": seed} | measure(episode, simulation, policy))
     return runs
 
@@ -59,12 +69,12 @@ def measure(episode: Episode, simulation: Simulation, policy: Policy) -> Run:
     floor = simulation.floor
     if episode.settle:
         simulation.run(episode.start, policy, episode.control)
-    states, marks = _minutes_by_state(simulation), [floor.totals()]
+    earlier, marks = [group.totals(floor.now) for group in floor.groups], [floor.totals()]
     for day in np.linspace(episode.start, episode.end, WIP_POINTS + 1)[1:].tolist():
         simulation.run(day, policy, episode.control)
         marks.append(floor.totals())
 
-    change = Totals._make(after - before for before, after in zip(marks[0], marks[-1], strict=True))
+    change = _change(marks[0], marks[-1])
     lots = _lots_since(simulation, marks[0].completed)
     raw = np.array(simulation.layout.raw_process_times)
     wip = np.diff([mark.wip for mark in marks]) / np.diff([mark.hours for mark in marks])
@@ -81,19 +91,25 @@ def measure(episode: Episode, simulation: Simulation, policy: Policy) -> Run:
         "completed_in_all": marks[-1].completed,
         **_lot_figures(lots, raw),
         "wip": change.wip / change.hours,
+        "held": change.held / change.hours,
         "queue_time_violations": change.violations,
         "wip_trace": wip.tolist(),
+        "cycle_time_histogram": histogram_of(lots["minutes_in_fab"][_has_cycle_time(lots)] / DAY),
         "lot_types": {
             name: _lot_figures(lots[lots["lot_type"] == number], raw)
             for number, name in enumerate(simulation.layout.fab.lot_types)
         },
         "tool_groups": {
-            group.name: _shares(after, before, len(group.tools) * episode.days * DAY)
-            for group, before, after in zip(
-                floor.groups, states, _minutes_by_state(simulation), strict=True
+            group.name: _group_figures(
+                _change(before, group.totals(floor.now)), len(group.tools), episode.days * DAY
             )
+            for group, before in zip(floor.groups, earlier, strict=True)
         },
     }
+
+
+def _change(before: _Sums, after: _Sums) -> _Sums:
+    return after._make(late - early for early, late in zip(before, after, strict=True))
 
 
 def _lots_since(simulation: Simulation, skipped: int) -> np.ndarray:
@@ -105,7 +121,7 @@ def _lots_since(simulation: Simulation, skipped: int) -> np.ndarray:
     ]
     inside = [
         (lot.lot_type, floor.now - lot.released, floor.now - lot.due, lot.initial, False)
-        for lot in floor.lots.values()
+        for lot in (floor.lots | floor.held).values()
     ]
     return np.array(finished + inside, _LOT)
 
@@ -118,10 +134,14 @@ def _p95(values: np.ndarray) -> float | None:
     return float(np.quantile(values, 0.95)) if len(values) else None
 
 
+def _has_cycle_time(lots: np.ndarray) -> np.ndarray:
+    """Lots present at time zero have a due date, but no known release."""
+    return lots["finished"] & ~lots["initial"]
+
+
 def _lot_figures(lots: np.ndarray, raw: np.ndarray) -> dict[str, Any]:
-    """Lots present at time zero have a due date, but no known release, and so no cycle time."""
     days, finished = lots["minutes_in_fab"] / DAY, lots["finished"]
-    known = finished & ~lots["initial"]
+    known = _has_cycle_time(lots)
     raw_days = raw[lots["lot_type"][known]] / DAY
     lateness = lots["minutes_late"][finished & np.isfinite(lots["minutes_late"])]
     p95 = _p95(days[known])
@@ -139,18 +159,21 @@ def _lot_figures(lots: np.ndarray, raw: np.ndarray) -> dict[str, Any]:
     }
 
 
-def _minutes_by_state(simulation: Simulation) -> list[Any]:
-    totals: list[Any] = [Counter() for _ in simulation.floor.groups]
-    for tool in simulation.floor.tools:
-        totals[tool.group.number].update(tool.minutes_by_state(simulation.floor.now))
-    return totals
+def _group_figures(sums: GroupTotals, tools: int, minutes: float) -> dict[str, float | None]:
+    def share(tool_minutes: float) -> float:
+        return min(max(tool_minutes / (tools * minutes), 0.0), 1.0)  # Rounding can pass the ends.
 
-
-def _shares(after: Any, before: Any, minutes: float) -> dict[str, float]:
-    shares = {state: max(after[state] - before[state], 0.0) / minutes for state in after}
-    availability = max(1 - shares["down"] - shares["maintenance"], 0.0)
-    busy = shares["processing"] + shares["setup"]
-    return shares | {
+    availability = 1 - share(sums.down + sums.maintenance)
+    busy = share(sums.processing + sums.setup)
+    return {
+        "queue_length": max(sums.queue_minutes, 0.0) / minutes,
+        "waiting_hours": sums.queue_minutes / sums.visits / HOUR if sums.visits else None,
+        "batch_fill": sums.batch_wafers / sums.batch_room if sums.batch_room else None,
+        "queue_time_violations": sums.violations,
+        "processing": share(sums.processing),
+        "setup": share(sums.setup),
+        "down": share(sums.down),
+        "maintenance": share(sums.maintenance),
         "idle": max(availability - busy, 0.0),
         "availability": availability,
         "utilisation": min(busy / availability, 1.0) if availability else 0.0,

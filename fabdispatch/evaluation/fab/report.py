@@ -1,6 +1,9 @@
 """The HTML report of a comparison on a fab."""
 
+import math
+import re
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -9,11 +12,18 @@ from matplotlib.figure import Figure
 
 from fabdispatch._util.files import PathLike
 from fabdispatch.envs.fab.render import COLOURS
-from fabdispatch.evaluation.fab.comparison import HEADINGS, Comparison, table_of
+from fabdispatch.evaluation.fab.comparison import QUEUE_FIGURES, Comparison, table_of
 from fabdispatch.evaluation.fab.statistics import LOT_FIGURES
+from fabdispatch.evaluation.fab.verdicts import (
+    RARE_TAIL_MARGIN,
+    TAIL_MARGIN,
+    THROUGHPUT_MARGIN,
+    VIOLATION_MARGIN,
+)
 from fabdispatch.evaluation.intervals import Estimate, spell
 from fabdispatch.evaluation.page import Page
 
+_WORST_GROUPS = 10
 _COST_PARTS = {
     "waiting_cost": ("waiting", "#56b4e9"),
     "tardiness_cost": ("past due", "#e69f00"),
@@ -35,7 +45,17 @@ def _stack(axes: Any, labels: list[str], layers: list[tuple[str, str, list[float
     axes.figure.legend(loc="outside upper center", ncols=len(layers))
 
 
+def _style(number: int) -> dict[str, Any]:
+    return {"color": colormaps["tab10"](number % 10), "linestyle": "-" if number < 10 else "--"}
+
+
 def draw_costs(comparison: Comparison, figure: Figure) -> None:
+    """Draw each policy's cost by its parts, beside its paired difference.
+
+    Args:
+        comparison: The comparison.
+        figure: An empty figure.
+    """
     summary = comparison.summary
     names = sorted(summary, key=lambda name: summary[name]["cost"]["mean"])
     totals, differences = figure.subplots(1, 2, sharey=True)
@@ -51,21 +71,55 @@ def draw_costs(comparison: Comparison, figure: Figure) -> None:
             differences.errorbar(
                 cost["mean"], row, xerr=_half_width(cost), fmt="o", color="#0072b2"
             )
-    differences.set_xlabel(f"cost less {comparison.baseline}'s, paired, with 95% interval")
+    baseline = comparison.baseline if len(comparison.by_load) == 1 else "its baseline"
+    differences.set_xlabel(f"cost less {baseline}'s, paired, with 95% interval")
+
+
+def _draw_operating_curves(comparison: Comparison, figure: Figure) -> None:
+    axes, lines, by_load = figure.subplots(), [], sorted(comparison.by_load.items())
+    lowest, names = by_load[0]
+    for number, points in enumerate(zip(*(rows.values() for _, rows in by_load), strict=True)):
+        rates = [own["throughput"]["mean"] for own in points]
+        days = [own["cycle_time_days"] for own in points]
+        means, errors = [own["mean"] or math.nan for own in days], [*map(_half_width, days)]
+        lines.append(axes.errorbar(rates, means, errors, marker="o", **_style(number)))
+    axes.set(xlabel="lots finished a day", ylabel="cycle time, days", ylim=(0, None))
+    labels = [name.removesuffix(f", load {lowest:g}") for name in names]
+    figure.legend(lines, labels, loc="outside right upper")
+
+
+def _draw_cycle_times(comparison: Comparison, figure: Figure) -> None:
+    axes, lines = figure.subplots(), {}
+    for number, (name, own) in enumerate(comparison.summary.items()):
+        histogram = own["cycle_time_histogram"]
+        if counts := histogram["counts"]:
+            width = histogram["bin_days"]
+            density = 100 * np.array(counts) / sum(counts) / width
+            lines[name] = axes.stairs(density, np.arange(len(counts) + 1) * width, **_style(number))
+    axes.set(xlabel="cycle time, days", ylabel="percent of lots, for each day of width")
+    figure.legend(lines.values(), lines.keys(), loc="outside right upper")
+
+
+def _draw_queues(comparison: Comparison, names: list[str], figure: Figure) -> None:
+    axes, bars, height = figure.subplots(), [], 0.8 / len(comparison.summary)
+    for number, own in enumerate(comparison.summary.values()):
+        groups = own["tool_groups"]  # A changed fab may lack some.
+        lots = [groups[name]["queue_length"]["mean"] if name in groups else 0 for name in names]
+        rows = np.arange(len(names)) - 0.4 + (number + 0.5) * height
+        hatch = "" if number < 10 else "//"
+        bars.append(axes.barh(rows, lots, height, hatch=hatch, **_style(number)))
+    axes.set_yticks(range(len(names)), names)
+    axes.set(xlabel="lots waiting, on average", ylim=(len(names) - 0.5, -0.5))
+    figure.legend(bars, list(comparison.summary), loc="outside right upper")
 
 
 def _draw_wip(comparison: Comparison, figure: Figure) -> None:
-    axes, lines = figure.subplots(), []
+    axes, lines, start = figure.subplots(), [], comparison.warmup + comparison.settle
     for number, name in enumerate(comparison.summary):
-        trace = np.mean([run["wip_trace"] for run in comparison.runs if run["policy"] == name], 0)
-        start = comparison.warmup + comparison.settle
+        trace = np.mean([run["wip_trace"] for run in comparison.runs_of(name)], 0)
         days = start + (np.arange(len(trace)) + 0.5) * comparison.days / len(trace)
-        style: Any = {
-            "color": colormaps["tab10"](number % 10),
-            "linestyle": "-" if number < 10 else "--",
-        }
-        lines += axes.plot(days, trace, **style)
-    axes.set(xlabel="day", ylabel="lots in the fab, mean over seeds")
+        lines += axes.plot(days, trace, **_style(number))
+    axes.set(xlabel="day", ylabel="unfinished lots, mean over seeds")
     figure.legend(lines, list(comparison.summary), loc="outside right upper")
 
 
@@ -79,44 +133,81 @@ def _draw_states(groups: dict[str, Any], figure: Figure) -> None:
     axes.set(xlabel="percent of time", xlim=(0, 100))
 
 
-def write_report(comparison: Comparison, path: PathLike) -> None:
-    summary, baseline = comparison.summary, comparison.baseline
-    page = Page(f"Dispatching policies on {comparison.fab}")
-    page.text(f"{comparison.caption()}.")
+def _add_cost(page: Page, comparison: Comparison) -> None:
     page.heading("Cost")
     page.text(
         "Cost is each lot's weight times its hours waiting, past due and over a queue-time limit, "
-        "for each lot released. A policy named model is the ranking in the fab's own file. "
-        f"A gain costs significantly less than {baseline} and is not significantly worse in "
-        "throughput, queue-time violations or any lot type's 95th-percentile cycle time."
+        "for each lot released. A policy named model is the ranking in the fab's own file. A gain "
+        "costs clearly less than the baseline, and harm beyond a margin is ruled out: "
+        f"{THROUGHPUT_MARGIN:.1%} of throughput, {VIOLATION_MARGIN:.0%} of queue-time violations, "
+        f"and {TAIL_MARGIN:.0%} of each lot type's 95th-percentile cycle time "
+        f"({RARE_TAIL_MARGIN:.0%} for a rare type)."
     )
-    page.plot("Cost by policy", partial(draw_costs, comparison), 1.3 + 0.25 * len(summary))
+    page.plot("Cost by policy", partial(draw_costs, comparison), _height(comparison, 1.3))
     page.table(comparison.verdicts())
-    for note in comparison.notes():
-        page.note(note)
 
+
+def _add_flow(page: Page, comparison: Comparison) -> None:
+    summary, height = comparison.summary, max(_height(comparison, 0.3), 3.5)
+    if len(comparison.by_load) > 1:
+        page.heading("Operating curve")
+        page.text("Cycle time against throughput, with a point for each load. Lower is better.")
+        page.plot("Operating curves", partial(_draw_operating_curves, comparison))
     page.heading("Flow and service")
-    figures = [name for name in HEADINGS if name not in ("cost", "completed")]
-    page.table(table_of("policy", summary, figures))
-    if others := {name: own["versus"] for name, own in summary.items() if own["versus"]}:
-        page.table(table_of("policy", others, figures, "+"), f"Paired differences from {baseline}")
-
-    page.heading("Work in progress")
-    page.plot("Work in progress over time", partial(_draw_wip, comparison))
-
+    for table in comparison.flow_tables():
+        page.table(table)
+    if len(summary) > 1:
+        flow, service = comparison.flow_tables(differences=True)
+        page.table(flow, "Paired differences in flow")
+        page.table(service, "Paired differences in service")
+    page.plot("Histogram of cycle times", partial(_draw_cycle_times, comparison), height)
+    page.plot("Work in progress over time", partial(_draw_wip, comparison), height)
     page.heading("Lot types")
     for name, own in summary.items():
         page.table(table_of("lot type", own["lot_types"], LOT_FIGURES), f"Under {name}")
 
-    page.heading("Tool groups")
-    groups = summary[baseline]["tool_groups"]
+
+def _add_tool_groups(page: Page, comparison: Comparison) -> None:
+    summary, baseline = comparison.summary, comparison.baseline
+    groups, figures = summary[baseline]["tool_groups"], [*QUEUE_FIGURES, "utilisation"]
+    worst = dict(islice(groups.items(), _WORST_GROUPS))
+    page.heading("Where lots wait")
     page.text(
-        f"Time by state under {baseline}. Utilisation is processing and setup over time up. A "
-        "batch tool is processing however empty its batch; the capacity command counts full ones."
+        f"The longest queues under {baseline}. A queue-time violation counts against the group "
+        "that the lot had to reach in time. Utilisation is processing and setup over time up."
     )
+    page.table(table_of("tool group", worst, figures))
+    height = min(max(1 + 0.08 * len(worst) * len(summary), 3.5), 12)
+    page.plot("Lots waiting by tool group", partial(_draw_queues, comparison, [*worst]), height)
+    for name, own in summary.items():
+        page.table(table_of("tool group", own["tool_groups"], figures), f"Every group under {name}")
+
+    page.heading("What tools do")
+    page.text(f"Time by state under {baseline}. A batch tool is processing however empty it is.")
     page.plot("Time by state", partial(_draw_states, groups), min(1 + 0.2 * len(groups), 60))
     states = [*COLOURS, "availability", "utilisation"]
     for name, own in summary.items():
         rows = [[g, *(spell(v[s], 100) for s in states)] for g, v in own["tool_groups"].items()]
         page.table([["tool group", *states], *rows], f"Percent of time under {name}")
+
+
+def _height(comparison: Comparison, margin: float) -> float:
+    return margin + 0.25 * len(comparison.summary)
+
+
+def write_report(comparison: Comparison, path: PathLike) -> None:
+    """Write a comparison as one self-contained page.
+
+    Args:
+        comparison: The comparison.
+        path: The HTML file.
+    """
+    page = Page(f"Dispatching policies on {comparison.fab}")
+    page.lead(comparison.conclusion())
+    page.text(f"{comparison.caption()}.")
+    for note in comparison.notes():
+        page.note(re.sub(r"`(\w+)=`", r"\1", note))  # Its reader types no options.
+    _add_cost(page, comparison)
+    _add_flow(page, comparison)
+    _add_tool_groups(page, comparison)
     page.write(path)

@@ -1,10 +1,12 @@
 """What may be concluded from a fab's replications."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from fabdispatch.evaluation.fab.histograms import merged
 from fabdispatch.evaluation.fab.replication import Run
 from fabdispatch.evaluation.fab.verdicts import (
     WITHHELD,
@@ -13,7 +15,7 @@ from fabdispatch.evaluation.fab.verdicts import (
     too_short,
     verdict_of,
 )
-from fabdispatch.evaluation.intervals import above_zero, estimate, paired
+from fabdispatch.evaluation.intervals import Estimate, above_zero, estimate, paired
 
 LOT_FIGURES = [
     "completed",
@@ -27,8 +29,12 @@ LOT_FIGURES = [
 FIGURES = [
     *["cost", "waiting_cost", "tardiness_cost", "queue_time_cost", "throughput"],
     *LOT_FIGURES,
-    *["wip", "queue_time_violations"],
+    *["wip", "held", "queue_time_violations"],
 ]
+_SHARES = {
+    *["on_time", "batch_fill", "availability", "utilisation"],
+    *["processing", "setup", "down", "maintenance", "idle"],
+}
 
 
 def wip_keeps_growing(runs: Sequence[Run]) -> bool:
@@ -43,11 +49,19 @@ def wip_keeps_growing(runs: Sequence[Run]) -> bool:
     return steady and bool(plain or above_zero(paired(quarters[:, 3], quarters[:, 1])))
 
 
-def _column(runs: Sequence[Run], *keys: str) -> list[Any]:
-    values: list[Any] = list(runs)
-    for key in keys:
-        values = [value[key] for value in values]
-    return values
+def _column(rows: Sequence[Mapping[str, Any]], name: str) -> list[Any]:
+    return [row[name] for row in rows]
+
+
+def _estimates(rows: Sequence[Mapping[str, Any]], names: Iterable[str]) -> dict[str, Estimate]:
+    return {
+        name: estimate(_column(rows, name), 0, 1 if name in _SHARES else math.inf) for name in names
+    }
+
+
+def _estimates_by(part: str, runs: Sequence[Run]) -> dict[str, dict[str, Estimate]]:
+    parts = _column(runs, part)
+    return {name: _estimates(_column(parts, name), figures) for name, figures in parts[0].items()}
 
 
 def compare(runs: Sequence[Run], baseline: Sequence[Run]) -> dict[str, Any]:
@@ -75,23 +89,36 @@ def compare(runs: Sequence[Run], baseline: Sequence[Run]) -> dict[str, Any]:
 
 
 def summarise(runs: Sequence[Run]) -> dict[str, dict[str, Any]]:
-    """For each policy, its estimates and, under `versus`, its differences from the first policy."""
+    """Sum runs up by policy.
+
+    Args:
+        runs: Every policy's runs, on the same seeds in the same order.
+
+    Returns:
+        For each policy, its estimates and, under `versus`, what `compare` says of it and the first
+        policy at its load. That one in turn is compared with the very first.
+    """
     by_policy: dict[str, list[Run]] = {}
     for run in runs:
         by_policy.setdefault(run["policy"], []).append(run)
-    baseline = by_policy[runs[0]["policy"]]
-    return {
-        policy: {
-            **{name: estimate(_column(own, name)) for name in FIGURES},
+    first = by_policy[runs[0]["policy"]]
+    first_at: dict[float, list[Run]] = {}
+    summary = {}
+    for policy, own in by_policy.items():
+        load = own[0]["load"]
+        baseline = first_at.get(load, first)
+        first_at.setdefault(load, own)
+        groups = _estimates_by("tool_groups", own)
+        longest_first = sorted(
+            groups, key=lambda name: -(groups[name]["queue_length"]["mean"] or 0)
+        )
+        summary[policy] = {
+            "load": load,
+            **_estimates(own, FIGURES),
             "wip_keeps_growing": wip_keeps_growing(own),
             "versus": None if own is baseline else compare(own, baseline),
-            **{
-                part: {
-                    name: {key: estimate(_column(own, part, name, key)) for key in figures}
-                    for name, figures in own[0][part].items()
-                }
-                for part in ("lot_types", "tool_groups")
-            },
+            "cycle_time_histogram": merged(_column(own, "cycle_time_histogram")),
+            "lot_types": _estimates_by("lot_types", own),
+            "tool_groups": {name: groups[name] for name in longest_first},
         }
-        for policy, own in by_policy.items()
-    }
+    return summary

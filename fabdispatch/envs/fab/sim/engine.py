@@ -140,7 +140,7 @@ class Simulation:
             until: That minute. As in SimPy, events at `until` itself are left for later.
         """
         floor, clock = self.floor, self.clock
-        agenda, pending = clock.agenda, floor.pending
+        agenda, pending, held = clock.agenda, floor.pending, floor.held
         now, self.tool = floor.now, None
         while True:
             time, _, _, event = agenda[0]
@@ -149,7 +149,7 @@ class Simulation:
                     if self._serve(pending[0]):
                         return True
                     continue
-                if not floor.releases.open_streams and self._flush():
+                if (held or not floor.releases.open_streams) and self._flush():
                     continue
             if time >= until:
                 floor.now = clock.minute = max(now, until) if until < math.inf else now
@@ -267,7 +267,7 @@ class Simulation:
         self.floor.pending.append(alarm.subject)
 
     def _flush(self) -> bool:
-        """With no lots to come and all waiting at furnaces, let one batch go under its minimum."""
+        """If no lot can enter, and all wait at furnaces, let one batch go under its minimum."""
         floor = self.floor
         stuck = [group for group in floor.furnaces if group.waiting]
         if not stuck or sum(len(group.waiting) for group in stuck) < len(floor.lots):
@@ -312,11 +312,12 @@ class Simulation:
         lot = group.waiting.pop(index)
         if group.packed:
             del group.packed[index * _SIZE : (index + 1) * _SIZE]
-        stage = lot.stage
+        stage, now = lot.stage, floor.now
         group.hot -= stage.hot
+        group.waited += now - lot.arrived
         waiting, weight, loads = floor.waiting, lot.weight, floor.loads
         waiting.level -= weight
-        waiting.offset -= weight * floor.now
+        waiting.offset -= weight * now
         # Set, not subtracted, when the queue empties, so that rounding cannot build up.
         loads[group.number] = loads[group.number] - stage.load if group.waiting else 0.0
         return lot

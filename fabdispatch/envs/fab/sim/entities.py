@@ -5,12 +5,14 @@ all empty tuples are one object.
 """
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 from fabdispatch.datasets.fab.model import ToolGroup
 from fabdispatch.envs.fab.sim.clock import Reusable
 from fabdispatch.envs.fab.sim.layout import Stage
+from fabdispatch.envs.fab.sim.ledger import GroupTotals
 from fabdispatch.envs.fab.sim.records import PACKED
 
 _pack, _SIZE = PACKED.pack, PACKED.size
@@ -164,6 +166,8 @@ class Group:
 
     __slots__ = [
         "alarms",
+        "batch_room",
+        "batch_wafers",
         "batch_wait",
         "batches",
         "capacity",
@@ -173,6 +177,7 @@ class Group:
         "hot",
         "idle",
         "least_setup",
+        "lot_steps",
         "min_run_wait",
         "name",
         "number",
@@ -181,6 +186,8 @@ class Group:
         "plain",
         "tools",
         "tools_out",
+        "violations",
+        "waited",
         "waiting",
     ]
 
@@ -204,6 +211,26 @@ class Group:
         self.flush = False  # The next batch may start under its minimum.
         self.paused: set[int] = set()  # Tools that chose to wait for the next arrival.
         self.alarms: set[float] = set()
+        self.lot_steps = 0  # Finished.
+        self.waited = 0.0  # By the lots that have left the queue.
+        self.batch_wafers = 0
+        self.batch_room = 0
+        self.violations = 0
+
+    def totals(self, now: float) -> GroupTotals:
+        """What has happened here so far."""
+        minutes: Any = Counter()
+        for tool in self.tools:
+            minutes.update(tool.minutes_by_state(now))
+        in_process = sum(1 + len(job.mates) for tool in self.tools for job in tool.jobs)
+        return GroupTotals(
+            **minutes,
+            queue_minutes=self.waited + sum(now - lot.arrived for lot in self.waiting),
+            visits=self.lot_steps + in_process,
+            batch_wafers=self.batch_wafers,
+            batch_room=self.batch_room,
+            violations=self.violations,
+        )
 
     def queue(self) -> bytearray:
         """The waiting lots for compiled code. Many leave before anything needs them packed."""

@@ -6,8 +6,9 @@ meters and push events in line where a method call would read better.
 
 import math
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from heapq import heappush
+from operator import attrgetter
 from typing import Any
 
 from simpy.events import NORMAL
@@ -23,23 +24,26 @@ from fabdispatch.envs.fab.sim.outages import Outages
 from fabdispatch.envs.fab.sim.releases import Releases
 
 _read_visit, _VISIT_SIZE = VISIT.unpack_from, VISIT.size
+_lot_steps_of = attrgetter("lot_steps")
 
 
 class Floor:
     __slots__ = [
         "_on_arrival",
-        "_on_finish",
         "_on_reopen",
         "census",
         "clock",
         "completions",
         "furnaces",
+        "gate",
         "groups",
+        "held",
+        "held_lots",
         "layout",
         "loads",
-        "lot_steps",
         "lots",
         "now",
+        "on_finish",
         "outages",
         "overrun",
         "pending",
@@ -61,8 +65,10 @@ class Floor:
         self.now = 0.0
         self.lots: dict[int, Lot] = {}
         self.completions: list[Completion] = []
-        self.lot_steps = 0
         self.violations = 0
+        self.gate: Callable[[Lot], None] = self.enter  # Where a released lot goes.
+        self.held: dict[int, Lot] = {}  # Lots that a release control keeps outside.
+        self.held_lots = Meter()
         self.waiting, self.tardiness, self.overrun, self.wip = Meter(), Meter(), Meter(), Meter()
         self.loads = array("d", [0.0] * len(layout.groups))  # Hours queued for each tool.
         self.setups = array("q", [0] * len(layout.tools))  # Each tool's, for compiled code.
@@ -70,7 +76,7 @@ class Floor:
         self.pending: list[Group] = []  # Groups where a tool may be able to start something.
         self.shortcut = True  # Start a lot on arrival where nothing else could be chosen.
         self._on_arrival: Handler = [self._arrive]
-        self._on_finish: Handler = [self._finish]
+        self.on_finish: Handler = [self._finish]
         self._on_reopen: Handler = [self._reopen]
         self.outages = Outages(self)
         self.releases = Releases(self)
@@ -98,11 +104,24 @@ class Floor:
             group.plain = not (group.batches or group.choosy)
         self.furnaces += [group for group in self.groups if group.batches]
 
+    @property
+    def lot_steps(self) -> int:
+        return sum(map(_lot_steps_of, self.groups))
+
     def totals(self) -> Totals:
         now = self.now
-        hours = (m.read(now) / HOUR for m in (self.waiting, self.tardiness, self.overrun, self.wip))
-        counts = self.releases.count, len(self.completions), self.lot_steps, self.violations
-        return Totals(now / HOUR, *hours, *counts)  # type: ignore[arg-type, call-arg]
+        return Totals(
+            hours=now / HOUR,
+            waiting=self.waiting.read(now) / HOUR,
+            tardiness=self.tardiness.read(now) / HOUR,
+            overrun=self.overrun.read(now) / HOUR,
+            wip=self.wip.read(now) / HOUR,
+            released=self.releases.count,
+            completed=len(self.completions),
+            lot_steps=self.lot_steps,
+            violations=self.violations,
+            held=self.held_lots.read(now) / HOUR,
+        )
 
     def weighted_minutes(self) -> float:
         """The cost so far, before it is scaled."""
@@ -110,14 +129,19 @@ class Floor:
         return (a.level + b.level + c.level) * self.now - (a.offset + b.offset + c.offset)
 
     def admit(self, lot: Lot) -> None:
-        self.lots[lot.number] = lot
+        """Take a lot that has just been released."""
         self.wip.add(1, self.now)
         if lot.due < math.inf:
             self.clock.later(max(lot.due, self.now), Alarm(lot.number), [self._fall_due])
+        self.gate(lot)
+
+    def enter(self, lot: Lot) -> None:
+        """Send a lot to its first step."""
+        self.lots[lot.number] = lot
         self._move_on(lot, self.now)
 
     def _fall_due(self, alarm: Alarm) -> None:
-        if lot := self.lots.get(alarm.subject):
+        if lot := self.lots.get(alarm.subject) or self.held.get(alarm.subject):
             lot.late = True
             self.tardiness.add(lot.weight, self.now)
 
@@ -153,10 +177,8 @@ class Floor:
         tool.jobs.append(lot)
         lot.tool, lot.mates = tool, mates
         tool.wafers += lot.wafers
-        if mates:
-            for mate in mates:
-                tool.wafers += mate.wafers
-                self._mark_start(tool, mate)
+        if stage.batches:
+            self._load_batch(tool, lot)
         if stage.binds or lot.windows:
             self._mark_start(tool, lot)
         ready = self._set_up(tool, lot) if stage.setup else now
@@ -169,7 +191,7 @@ class Floor:
             heappush(clock.agenda, (ready + hold, NORMAL, next(clock.serials), tool))
         else:
             tool.free_at = end
-        lot.callbacks = self._on_finish
+        lot.callbacks = self.on_finish
         heappush(clock.agenda, (end, NORMAL, next(clock.serials), lot))
         tool.busy_time += hold
         if ready > now:
@@ -178,6 +200,15 @@ class Floor:
             self.outages.count_wafers(tool)
         if tool.busy_time > tool.fails_at:
             self.outages.count_busy_time(tool)
+
+    def _load_batch(self, tool: Tool, lot: Lot) -> None:
+        group = tool.group
+        group.batch_room += self.layout.columns["max_wafers"].item(lot.stage.index)
+        group.batch_wafers += lot.wafers
+        for mate in lot.mates:
+            group.batch_wafers += mate.wafers
+            tool.wafers += mate.wafers
+            self._mark_start(tool, mate)
 
     def _mark_start(self, tool: Tool, lot: Lot) -> None:
         if lot.stage.binds:
@@ -237,7 +268,7 @@ class Floor:
     def _finish(self, lot: Lot) -> None:
         now = self.now
         if lot.end > now:  # A breakdown has held it up.
-            self.clock.at(lot.end, lot, self._on_finish)
+            self.clock.at(lot.end, lot, self.on_finish)
             return
         tool: Any = lot.tool
         tool.jobs.remove(lot)
@@ -245,11 +276,11 @@ class Floor:
         if not (tool.idle or tool.free_at > now):
             self.offer(tool)
         self._move_on(lot, now)
-        self.lot_steps += 1
+        tool.group.lot_steps += 1
         if lot.mates:
             for mate in lot.mates:
                 self._move_on(mate, now)
-            self.lot_steps += len(lot.mates)
+            tool.group.lot_steps += len(lot.mates)
             lot.mates = ()
 
     def _move_on(self, lot: Lot, now: float) -> None:
@@ -310,11 +341,15 @@ class Floor:
         if window.open and window.over:
             self.overrun.add(-window.weight, self.now)
             if window.deadline == self.now:  # Just in time after all.
-                self.violations -= 1
+                self._count_violation(window, -1)
         window.open = False
 
     def _overrun(self, window: Window) -> None:
         if window.open:
             window.over = True
-            self.violations += 1
+            self._count_violation(window, 1)
             self.overrun.add(window.weight, self.now)
+
+    def _count_violation(self, window: Window, change: int) -> None:
+        self.violations += change
+        self.groups[self.layout.stages[window.opened_by.limit_to].group].violations += change

@@ -27,15 +27,30 @@ class Totals(NamedTuple):
     waiting: float
     tardiness: float
     overrun: float
-    wip: float  # Lot-hours in the fab, unweighted.
+    wip: float  # Hours of unfinished lots, unweighted.
     released: int
     completed: int
     lot_steps: int
     violations: int
+    held: float  # The part of `wip` that was spent outside, under a release control.
 
     @property
     def cost(self) -> float:
         return self.waiting + self.tardiness + self.overrun
+
+
+class GroupTotals(NamedTuple):
+    """One tool group's sums since time zero. The first four are its tools' minutes."""
+
+    processing: float
+    setup: float
+    down: float
+    maintenance: float
+    queue_minutes: float  # Of all its lots, those still waiting included.
+    visits: int  # Lots that have been started.
+    batch_wafers: int
+    batch_room: int  # The wafers that those batches could have held.
+    violations: int  # Of queue-time limits that end here.
 
 
 class Completion(NamedTuple):
