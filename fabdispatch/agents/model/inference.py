@@ -21,6 +21,7 @@ from fabdispatch.agents.model.weights import (
     Layers,
     Weights,
 )
+from fabdispatch.scorer import call_scorer
 
 _LAYERS = {
     "kernel.linear": Part.KERNEL,
@@ -73,46 +74,37 @@ def parameters_of(networks: list[np.ndarray], own_weight: float, head_weight: fl
     return np.concatenate([[own_weight, head_weight, _OWN_START + len(own)], own, *head])
 
 
-def score_decision(status: Any, candidates: Any, draw: float, parameters: Any, scores: Any) -> None:
-    """A `Scorer`'s function."""
-    score_queue(status, candidates, parameters, scores)
-
-
 @compiled
-def score_queues(status: Any, candidates: Any, offsets: Any, parameters: Any) -> np.ndarray:
-    scores = np.empty(len(candidates))
+def score_queues(address: int, parameters: Any, status: Any, rows: Any, offsets: Any) -> np.ndarray:
+    """The scores that the `Scorer` at `address` gives to ragged decisions."""
+    scores = np.empty(len(rows))
     for queue in range(len(status)):
-        rows = slice(offsets[queue], offsets[queue + 1])
-        score_queue(status[queue], candidates[rows], parameters, scores[rows])
+        own = slice(offsets[queue], offsets[queue + 1])
+        call_scorer(address, status[queue], rows[own], 0.0, parameters, scores[own])
     return scores
 
 
-@compiled
-def score_queue(status: Any, candidates: Any, parameters: Any, scores: Any) -> None:
+def score_decision(status: Any, candidates: Any, draw: float, parameters: Any, scores: Any) -> None:
+    """A `Scorer`'s function."""
     length, head_start = len(candidates), int(parameters[_HEAD_START])
-    own, head = parameters[_OWN_START:head_start], parameters[head_start:]
-    for row in range(length):
-        scores[row] = 0
-    if parameters[_OWN_WEIGHT] and length:
-        _add_scores(own.view(np.float32), status, candidates, 1.0, scores)
-        if len(head):
-            mean, scale = _standardising(scores[:length])
-            for row in range(length):
-                scores[row] = (scores[row] - mean) * scale * parameters[_OWN_WEIGHT]
-    if parameters[_HEAD_WEIGHT] and length:
-        _add_scores(head.view(np.float32), status, candidates, parameters[_HEAD_WEIGHT], scores)
-
-
-@inlined
-def _add_scores(packed: Any, status: Any, candidates: Any, weight: float, scores: Any) -> None:
-    workspace = np.empty((len(candidates), integer(packed, Part.WORKSPACE)), np.float32)
-    _run(packed, status, candidates, workspace, weight, scores)
+    has_head = head_start < len(parameters)
+    scores[:length] = 0
+    for part in (_OWN_WEIGHT, _HEAD_WEIGHT):  # As a loop, `_run` is compiled in only once.
+        weight, is_own = parameters[part], part == _OWN_WEIGHT
+        if not (weight and length):
+            continue
+        packed = parameters[_OWN_START if is_own else head_start :].view(np.float32)
+        workspace = np.empty((length, integer(packed, Part.WORKSPACE)), np.float32)
+        _run(packed, status, candidates, workspace)
+        score = workspace[:, 0]
+        mean, scale = _standardising(score) if is_own and has_head else (0.0, 1.0)
+        for row in range(length):
+            scores[row] += weight * scale * (score[row] - mean)
 
 
 @in_place
-def _run(
-    packed: Any, status: Any, candidates: Any, workspace: Any, weight: float, scores: Any
-) -> None:
+def _run(packed: Any, status: Any, candidates: Any, workspace: Any) -> None:
+    """Leave one network's scores in the first column of `workspace`."""
     numbers, width = len(reals(packed, Part.FILL)), integer(packed, Part.WIDTH)
     categories = integer(packed, Part.CATEGORIES)
     layers, rest = _split(workspace, _LAYER_COLUMNS)
@@ -125,8 +117,6 @@ def _run(
     _forward(packed, features[:, :width], slots, layers)
     if len(reals(packed, Part.ADJUSTMENTS)):
         _adjust(packed, layers[:, 0], features, slots, layers[:, 1])
-    for row in range(len(layers)):
-        scores[row] += weight * layers[row, 0]
 
 
 @pasted

@@ -3,10 +3,10 @@
 import copy
 from collections.abc import Mapping
 from dataclasses import asdict, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numba.core.ccallback  # noqa: F401
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -62,7 +62,7 @@ class Model:
         self._binding: Binding | None = None
         self._scorer: Scorer | None = None
 
-    @property
+    @cached_property
     def schema(self) -> Schema:
         """All the columns that it reads, its head's included."""
         own = self.own_schema
@@ -74,7 +74,7 @@ class Model:
         )
         return replace(own, status=own.status + status, candidates=own.candidates + candidates)
 
-    @property
+    @cached_property
     def columns(self) -> tuple[str, ...]:
         """The names in `schema`."""
         return tuple(self.schema.places)
@@ -92,9 +92,12 @@ class Model:
     @candidates.setter
     def candidates(self, name: str) -> None:
         self.own_schema = replace(self.own_schema, candidate_set=name)
+        self.schema = replace(self.schema, candidate_set=name)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_scorer": None}  # It repeats the weights.
+        """For copies and for pickle: all but what can be worked out again."""
+        kept = {name: x for name, x in vars(self).items() if name not in ("schema", "columns")}
+        return kept | {"_scorer": None}
 
     def copy(self) -> "Model":
         """A model that chooses alike, and whose `about` and `calibration` can change apart."""
@@ -165,15 +168,16 @@ class Model:
 
     def __call__(self, decision: Decision) -> np.ndarray:
         """A score for each of the decision's candidates."""
-        scores, parameters = np.empty(decision.size), self.scorer(decision.schema).parameters
-        inference.score_queue(decision.status, decision.candidates, parameters, scores)
-        return scores
+        decision = decision.including(self.columns)
+        offsets = np.array([0, decision.size])
+        return self._scores(decision.schema, decision.status[None], decision.candidates, offsets)
 
     def _scores(
         self, schema: Schema, status: np.ndarray, rows: np.ndarray, offsets: np.ndarray
     ) -> np.ndarray:
         status, rows = (np.ascontiguousarray(table, np.float32) for table in (status, rows))
-        return inference.score_queues(status, rows, offsets, self.scorer(schema).parameters)
+        scorer = self.scorer(schema)
+        return inference.score_queues(scorer.address, scorer.parameters, status, rows, offsets)
 
     def score(self, log: Log, decisions: np.ndarray | None = None) -> np.ndarray:
         """The score of each row of a log.
