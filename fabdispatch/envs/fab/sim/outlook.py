@@ -141,7 +141,7 @@ def _balance(outlook: Outlook, line: Any, lots: np.ndarray, groups: np.ndarray) 
         for index in range(line.first, line.end):
             step = steps[index]
             behind += lots[index] - density * step.work
-            out[index, column] = behind * scale
+            out[index, column] = (behind - 1) * scale  # The candidate itself is no surplus.
             if horizon != FAR:
                 groups[step.group].coming[horizon] += behind * step.chance * step.load
                 groups[step.group].usual[horizon] += (usual + 1) * step.chance * step.load
