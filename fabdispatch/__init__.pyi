@@ -18,6 +18,7 @@ from .agents.recording import record_jobshop as record_jobshop
 from .agents.registry import load_policy as load_policy
 from .agents.sb3 import DispatchPolicy as DispatchPolicy
 from .agents.tabu import tabu as tabu
+from .datasets.fab.generator import generate_fab as generate_fab
 from .datasets.fab.model import Fab as Fab
 from .datasets.fab_files import load_fab as load_fab
 from .datasets.jobshop.generators import generate as generate

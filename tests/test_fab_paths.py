@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from fabdispatch.decision import choose
 from fabdispatch.envs.fab.env import FabDispatchEnv
-from fabdispatch.envs.fab.ranking import ModelRanking
+from fabdispatch.envs.fab.sim.model_ranking import ModelRanking
 from fabdispatch.rules import FAB_RULES
 
 POLICIES = [*FAB_RULES, "model"]

@@ -60,7 +60,7 @@ def load_policy(source: PolicySource, fab: "FabSource" = "default") -> Policy:
     name = _as_name(source)
     if name == _MODEL_RANKING:
         from fabdispatch.datasets.fab_files import load_fab
-        from fabdispatch.envs.fab.ranking import ModelRanking
+        from fabdispatch.envs.fab.sim.model_ranking import ModelRanking
 
         return ModelRanking(load_fab(fab))
     return _FAB_POLICIES.get(name) or _from_file(source, "fab")

@@ -91,12 +91,9 @@ class DispatchEnv(gym.Env):
         if observation not in ("padded", "ragged"):
             raise InputError(unknown("observation", observation, ("padded", "ragged")))
         check_render_mode(render_mode)
-        if features:
-            schema = _schema_from(features, schema)
-        if wait:
-            schema = replace(schema, candidates=(*schema.candidates, Column("wait", "flag")))
-        self.schema, self.render_mode = schema, render_mode
         self._features, self._strict, self._wait = features, strict, wait
+        self.schema = schema = self._observed(schema)
+        self.render_mode = render_mode
         self._ragged = observation == "ragged"
         self._usual = not (features or wait)  # The engine can write the observation itself.
         self._shape = size, len(schema.candidates)
@@ -108,6 +105,14 @@ class DispatchEnv(gym.Env):
         self._warned = False
         self.observation_space = observation_space(schema, size, self._ragged)
         self.action_space = spaces.Discrete(size)
+
+    def _observed(self, schema: Schema) -> Schema:
+        """The observation's columns, given the engine's."""
+        if self._features:
+            schema = _schema_from(self._features, schema)
+        if self._wait:
+            schema = replace(schema, candidates=(*schema.candidates, Column("wait", "flag")))
+        return schema
 
     def _require_running(self) -> None:
         if not self._rows:

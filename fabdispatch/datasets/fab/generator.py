@@ -13,6 +13,7 @@ from fabdispatch._util.hashing import lottery
 from fabdispatch.datasets.fab.model import Fab
 from fabdispatch.errors import require_within
 
+GENERATED = "generated"
 T = TypeVar("T")
 _WAFERS = 25
 # How common each kind of tool group is, after the one plain group that every fab has.
@@ -107,7 +108,7 @@ def generate_fab(
     move = dice.between(0.02, 0.2) * unit
     return Fab.model_validate(
         {
-            "name": f"generated:{seed}",
+            "name": f"{GENERATED}:{seed}",
             "warmup": 8 * raw,
             "transport": [{"time": {"uniform": [0.7 * move, 1.3 * move]}}],
             "groups": models,
@@ -191,7 +192,8 @@ def _equip(dice: _Dice, group: _Group, rate: float, load: float, unit: float) ->
     for step, _ in group.steps:
         step["time"] *= minutes
     repair = dice.log_between(1.5, 8) * unit
-    failures = {"uptime": {"exponential": repair / down - repair}, "repair": {"exponential": repair}}
+    uptime = repair / down - repair
+    failures = {"uptime": {"exponential": uptime}, "repair": {"exponential": repair}}
     model: dict[str, Any] = {"tools": tools, "breakdowns": [failures]}
     if serviced:
         duration = dice.between(3, 10) * unit

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from fabdispatch.datasets.fab.generator import GENERATED, generate_fab
 from fabdispatch.datasets.fab.times import DAY, HOUR
 from fabdispatch.datasets.fab_files import FabSource, load_fab
-from fabdispatch.decision import Decision
+from fabdispatch.decision import Decision, feature_set_of
 from fabdispatch.envs.base import (
     DispatchEnv,
     Features,
@@ -18,22 +19,40 @@ from fabdispatch.envs.base import (
 )
 from fabdispatch.envs.fab.columns import WIDTHS
 from fabdispatch.envs.fab.episode import Episode
-from fabdispatch.envs.fab.ranking import ModelRanking
 from fabdispatch.envs.fab.sim.engine import Simulation
 from fabdispatch.envs.fab.sim.layout import Layout
 from fabdispatch.envs.fab.sim.ledger import Totals
+from fabdispatch.envs.fab.sim.model_ranking import ModelRanking
 from fabdispatch.errors import InputError, require_within, unknown
 
 Reward = Callable[[Totals, Totals], float]
 
 
 class FabDispatchEnv(DispatchEnv):
-    """A tool picks its next lot; one step is one real choice. See `docs/fab-environment.md`."""
+    """A tool picks its next lot; one step is one real choice.
+
+    Args:
+        fab: A built-in name, a TOML file, an SMT2020 folder, a dict or a `Fab`. For a new fab at
+            each reset, "generated" or a function from the episode's seed to a fab.
+        days: The length of an episode, after the warm-up; by default, 30. Where each reset has a
+            new fab, ten times its longest raw process time.
+        features: "full", "paper", "lookahead", or a function from a decision to a status vector
+            and a table.
+        warmup: Days that `reset` runs under the model's own ranking; by default, the model's.
+        empty: Whether to leave out the model's initial lots.
+        control: The tool groups whose choices are asked; by default, all.
+        max_candidates: The rows of an observation.
+        observation: "padded", or "ragged" for exactly the legal rows.
+        allow_wait: Whether to add a row for leaving the tool idle.
+        strict: Whether a masked action raises an error.
+        reward: A function of the totals before and after a step; by default, minus the cost.
+        render_mode: "rgb_array", to draw each group's tools and queue.
+    """
 
     def __init__(
         self,
-        fab: FabSource = "default",
-        days: float = 30,
+        fab: FabSource | Callable[[int], FabSource] = "default",
+        days: float | None = None,
         features: str | Features = "full",
         warmup: float | None = None,
         empty: bool = False,
@@ -50,29 +69,53 @@ class FabDispatchEnv(DispatchEnv):
         if not isinstance(max_candidates, int | np.integer):
             raise InputError(f"max_candidates must be a whole number, got {max_candidates!r}")
         require_within("max_candidates", max_candidates, 2, 100_000)
-        layout = Layout(load_fab(fab))
-        self.episode = Episode.of(layout, days, warmup, empty, control)
-        self._ranking = ModelRanking(layout.fab)
-        self._feature_set = "full" if callable(features) else features
+        fab = generate_fab if fab == GENERATED else fab
+        self._new_fab = fab if callable(fab) else None
+        self._days, self._warmup, self._empty = days, warmup, empty
+        self._control = control if control is None or isinstance(control, str) else tuple(control)
+        self._use(fab(0) if callable(fab) else fab)
+        self._feature_set = (
+            feature_set_of(features, self.episode.layout.schemas, "full")
+            if callable(features)
+            else features
+        )
         self._reward = reward
         own = features if callable(features) else None
-        schema = layout.schemas[self._feature_set]
+        schema = self.episode.layout.schemas[self._feature_set]
         super().__init__(
             schema, max_candidates, own, observation, strict, render_mode, bool(allow_wait)
         )
         self._limit = 2**62 if self._ragged else max_candidates - self._wait
-        self._until = self.episode.end * DAY
-        self._scale = 1 / (HOUR * self.episode.expected_releases)
         self.simulation: Any = None
         self._shown: np.ndarray | None = None  # Which candidates those are, if not all.
+
+    def _use(self, fab: FabSource) -> None:
+        layout, days = Layout(load_fab(fab)), self._days
+        if days is None:
+            days = 10 * max(layout.raw_process_times) / DAY if self._new_fab else 30
+        self.episode = Episode.of(layout, days, self._warmup, self._empty, self._control)
+        self._ranking = ModelRanking(layout.fab)
+        self._until = self.episode.end * DAY
+        self._scale = 1 / (HOUR * self.episode.expected_releases)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
-        check_reset_options(options, ())
+        """Warm a fab up, and run to its first choice.
+
+        Args:
+            seed: The seed of every draw; by default, one drawn from the last seed.
+            options: `{"fab": ...}` changes the fab, until a reset makes or is given another.
+        """
+        fab = check_reset_options(options, ("fab",)).get("fab")
         super().reset(seed=seed)
         if seed is None:  # Far above any seed that people type, the test seeds among them.
             seed = int(self.np_random.integers(2**40, 2**62))
+        if fab is None and self._new_fab:
+            fab = self._new_fab(seed)
+        if fab is not None:
+            self._use(fab)
+            self.schema = self._observed(self.episode.layout.schemas[self._feature_set])
         self.simulation = simulation = self.episode.begin(seed)
         self._totals = simulation.floor.totals()
         self._accrued = self._at_start = simulation.floor.weighted_minutes()

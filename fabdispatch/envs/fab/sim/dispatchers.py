@@ -9,10 +9,10 @@ import numpy as np
 from fabdispatch import rules
 from fabdispatch.decision import Policy
 from fabdispatch.envs.fab.columns import LOOKAHEAD
-from fabdispatch.envs.fab.ranking import ModelRanking
 from fabdispatch.envs.fab.sim.candidates import packed_ranking
 from fabdispatch.envs.fab.sim.entities import Group
 from fabdispatch.envs.fab.sim.floor import Floor
+from fabdispatch.envs.fab.sim.model_ranking import ModelRanking
 from fabdispatch.envs.fab.sim.rule_scorers import compiled_rule
 from fabdispatch.scorer import Compilable
 
