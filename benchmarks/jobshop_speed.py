@@ -11,7 +11,6 @@ import os
 import random
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import gymnasium as gym
@@ -81,15 +80,6 @@ def show(label, values, style=",.0f"):
     print(f"{label:<34}" + "".join(f"{value:>12{style}}" for value in values), flush=True)
 
 
-def command_seconds():
-    command = [sys.executable, "-m", "fabdispatch", "solve", "ta01", "--policy", "mwr"]
-    subprocess.check_output(command)  # This fills the cache of compiled code.
-    before, start = os.times(), time.perf_counter()
-    subprocess.check_output(command)
-    wall, after = time.perf_counter() - start, os.times()
-    return wall, sum(after[2:4]) - sum(before[2:4])
-
-
 def main():
     if len(sys.argv) != 2 or not Path(sys.argv[1]).is_file():
         sys.exit(__doc__)
@@ -104,8 +94,6 @@ def main():
     for jobs, machines in (1000, 100), (5000, 20):
         seconds = jobs * machines / rule(fabdispatch.generate("taillard", jobs, machines, 0))
         print(f"mwr on {jobs}x{machines}: {seconds:.3f} CPU seconds (target 2)", flush=True)
-    wall, cpu = command_seconds()
-    print(f"solve ta01 --policy mwr: {wall:.2f} seconds (target 1.5), {cpu:.2f} of CPU")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,8 @@
 import csv
 import errno
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -127,3 +129,12 @@ def test_a_file_that_cannot_be_written_loses_no_results(job, option, name, tmp_p
     assert f'"makespan": {solve(SHOP, "mwr").makespan},' in json.dumps(
         caught.value.result.to_json()
     )
+
+
+def test_solving_by_the_shipped_model_loads_no_slow_library():
+    code = "import sys, fabdispatch; fabdispatch.solve('ta01', 'pretrained'); print(*sys.modules)"
+
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+
+    assert "numba" in loaded
+    assert not {"torch", "pandas", "pyarrow", "pydantic", "matplotlib", "ortools"} & set(loaded)

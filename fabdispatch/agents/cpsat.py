@@ -119,7 +119,8 @@ def cpsat(
             less, so that the result does not depend on the machine or its load. Where the time
             runs out first, the search stops, with a warning that its result may not repeat.
         seed: Seed of the search's random draws.
-        workers: Threads that share the work. On macOS there is only ever one.
+        workers: Threads that share the work, in batches that may outlast a short limit. On macOS
+            there is only ever one.
         start: A schedule that the result is no worse than; by default the `mwr` rule's.
         warm_start: Let a short tabu search improve `start` first.
 

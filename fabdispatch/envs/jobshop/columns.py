@@ -32,9 +32,10 @@ SCHEMA = Schema(
     ),
     kind="jobshop",
 )
-_OWN = 10  # Columns about the candidate itself, which are all that rules read.
+_RULE_COLUMNS = 10  # Columns about the candidate itself, which are all that rules read.
 _Row: Any = namedtuple(  # type: ignore[misc]
-    "_Row", [*(column.name for column in SCHEMA.candidates[:_OWN]), "position", "size", "draw"]
+    "_Row",
+    [*(column.name for column in SCHEMA.candidates[:_RULE_COLUMNS]), "position", "size", "draw"],
 )
 
 
@@ -51,24 +52,25 @@ def per_time_left(shop: Any) -> float:
 
 @inlined
 def describe(operations: Any, machines: Any, queue: Any, shop: Any, row: int, draw: float) -> Any:
+    """One candidate, as a compiled rule sees it."""
     entry = queue[place_of(machines, shop, row)]
     operation = operations[entry.operation]
     machine = machines[operation.machine]
     begin, scale = max(machine.free, entry.ready), per_time_left(shop)
     return _Row(  # type: ignore[call-arg]
-        as_logged(entry.duration * shop.per_duration),
-        as_logged((begin - shop.now) * shop.per_duration),
-        as_logged((begin - machine.free) * shop.per_duration),
-        as_logged(squash((begin - entry.ready) * shop.per_duration)),
-        1.0 if entry.ready == queue[place_of(machines, shop, 0)].ready else 0.0,
-        as_logged(operation.work * shop.per_work),
-        as_logged(operation.left * shop.per_operation),
-        as_logged(operation.pressure * shop.per_work),
-        as_logged((shop.bound - begin - operation.work) * scale),
-        as_logged((shop.bound - begin - machine.load) * scale),
-        float(row),
-        float(shop.size),
-        draw,
+        process_time=as_logged(entry.duration * shop.per_duration),
+        delay=as_logged((begin - shop.now) * shop.per_duration),
+        idle_time=as_logged((begin - machine.free) * shop.per_duration),
+        waiting_time=as_logged(squash((begin - entry.ready) * shop.per_duration)),
+        first_come=1.0 if entry.ready == queue[place_of(machines, shop, 0)].ready else 0.0,
+        remaining_work=as_logged(operation.work * shop.per_work),
+        remaining_operations=as_logged(operation.left * shop.per_operation),
+        weighted_work=as_logged(operation.pressure * shop.per_work),
+        job_slack=as_logged((shop.bound - begin - operation.work) * scale),
+        machine_slack=as_logged((shop.bound - begin - machine.load) * scale),
+        position=float(row),
+        size=float(shop.size),
+        draw=draw,
     )
 
 
@@ -82,14 +84,14 @@ def write(
     per_duration, scale, bound = shop.per_duration, per_time_left(shop), shop.bound
     for row in range(shop.size):
         values, out = describe(operations, machines, queue, shop, row, 0.0), np.uint64(at + row)
-        for column in range(_OWN):
+        for column in range(_RULE_COLUMNS):
             table[out, column] = values[column]
         entry = queue[place_of(machines, shop, row)]
         operation = operations[entry.operation]
         arrival = max(machines[operation.machine].free, entry.ready) + entry.duration
         for k in range(min(operation.left - 1, 3)):
             ahead = operations[entry.operation + k + 1]
-            machine, column = machines[ahead.machine], _OWN + 3 * k
+            machine, column = machines[ahead.machine], _RULE_COLUMNS + 3 * k
             table[out, column] = ahead.duration * per_duration
             table[out, column + 1] = squash(
                 (machine.free + machine.queued - arrival) * per_duration

@@ -58,7 +58,12 @@ def check_gantt(panels: int, path: PathLike) -> str:
 
 
 def write_gantt(schedules: Schedule | Iterable[Schedule], path: PathLike) -> None:
-    """Write one panel for each schedule, in the format that the suffix names."""
+    """Draw a Gantt chart.
+
+    Args:
+        schedules: One schedule, or up to 24, which get a panel each.
+        path: The file to write. Its suffix names the format: png, svg, pdf or jpg.
+    """
     schedules = [schedules] if isinstance(schedules, Schedule) else list(schedules)
     suffix = check_gantt(len(schedules), path)
     with matplotlib.rc_context(_STYLE), replacing(path) as temporary:
