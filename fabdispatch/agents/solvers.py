@@ -72,12 +72,16 @@ class Solver:
     def searches(self) -> bool:
         return isinstance(self.policy, str)
 
+    def _meets(self, protocol: Any) -> bool:
+        """Unlike `isinstance`, this is cached, and never takes a torch layer for a method."""
+        return issubclass(type(self.policy), protocol)
+
     def cautions(self, instances: Sequence[Instance]) -> list[str]:
         """Reasons to doubt the policy on these instances. Raises where it would be meaningless."""
         cautions, made_for = [], candidate_set_of(self.policy)
         if made_for not in (None, self.candidates):
             cautions.append(f"It was made for {made_for} candidates, not {self.candidates}.")
-        if instances and isinstance(self.policy, Checked):
+        if instances and self._meets(Checked):
             sizes = list({instance.size: instance for instance in instances}.values())
             shown = sizes[:: -(-len(sizes) // _CHECKED_SIZES)]
             if decisions := [one for instance in shown for one in self._some_decisions(instance)]:
@@ -97,7 +101,7 @@ class Solver:
     def __call__(self, instance: Instance) -> Schedule:
         if self.searches:
             return self._search(instance)
-        draw = in_lockstep if isinstance(self.policy, Network) else one_by_one
+        draw = in_lockstep if self._meets(Network) else one_by_one
         sampler = partial(draw, self.policy, self.candidates, self.seed)
         return best_of(instance, sampler, self.samples, self.independent)
 

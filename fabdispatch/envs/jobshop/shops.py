@@ -243,14 +243,16 @@ class Shop(Shops):
         if not 0 <= row < self.size:
             raise IndexError(f"row {row} is not one of the {self.size} candidates")
         row = int(row)  # The first call fixes the type for all later ones.
-        self.size, self.bound, self.done = _direct(_start, *self.arrays, row)(*self.arrays, row)
+        start = _ENTRIES.get(_start) or _direct(_start, *self.arrays, row)
+        self.size, self.bound, self.done = start(*self.arrays, row)
 
     def fill(self, status: np.ndarray, table: np.ndarray) -> None:
         """Write the choice in hand into zeroed float32 arrays, of at least `size` rows."""
         if self._lookahead:
             self.write(status[None], table, _FIRST_ROW)
         else:
-            _direct(_fill, *self.arrays, status, table)(*self.arrays, status, table)
+            fill = _ENTRIES.get(_fill) or _direct(_fill, *self.arrays, status, table)
+            fill(*self.arrays, status, table)
 
     def decision(self) -> Decision:
         """The choice in hand."""
@@ -276,4 +278,4 @@ _ENTRIES: dict[Any, Any] = {}
 
 def _direct(function: Any, *arguments: Any) -> Any:
     """Looked up at first use, so that solving by a rule loads no code that it does not run."""
-    return _ENTRIES.get(function) or _ENTRIES.setdefault(function, direct(function, *arguments))
+    return _ENTRIES.setdefault(function, direct(function, *arguments))
