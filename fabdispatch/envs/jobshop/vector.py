@@ -174,9 +174,13 @@ class JobShopVectorEnv(VectorEnv):
             self._make_room([instance for instance in instances if instance])
         elif not self._running:
             raise InputError(f"a first reset must cover all {count} episodes")
+        elif not all(self.shops.has_room_for(instance) for instance in instances if instance):
+            raise InputError(
+                "a larger instance needs a reset of all episodes; or list it in `instance=`"
+            )
         for k in np.flatnonzero(chosen).tolist():
             self._begin(k, seed[k], instances[k])
-        self._running = True
+        self._episodes[chosen], self._running = 0, True
         observation, values = self._observe()
         return observation, _flagged(values * chosen, chosen)
 
@@ -198,7 +202,6 @@ class JobShopVectorEnv(VectorEnv):
             env.np_random = np_random(seed)[0]
         env.draw_seed = next_draw_seed(env.draw_seed, seed)
         self.shops.load(k, instance or self._supply.draw(env.np_random))
-        self._episodes[k] = 0, 0, False
 
     def step(self, actions: Any) -> tuple[Observation, Any, Any, Any, dict[str, Any]]:
         count, episodes = self.num_envs, self._episodes
@@ -227,11 +230,12 @@ class JobShopVectorEnv(VectorEnv):
         """Reset the episodes that are due, and return what that adds to the info."""
         same_step = self.autoreset_mode is AutoresetMode.SAME_STEP
         final = self._final_info(ended.copy()) if same_step else {}
-        for k in self._episodes["over"].nonzero()[0].tolist():
-            if ended[k]:
-                self.envs[k].last_schedule = self.shops.schedule(k)
-            if same_step or not ended[k]:
-                self._begin(k)
+        for k in ended.nonzero()[0].tolist():
+            self.envs[k].last_schedule = self.shops.schedule(k)
+        due = (ended if same_step else self._episodes["over"] > ended).nonzero()[0]
+        for k in due.tolist():
+            self._begin(k)
+        self._episodes[due] = 0
         return final
 
     def _blank(self, count: int) -> Observation:
