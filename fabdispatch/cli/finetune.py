@@ -19,10 +19,17 @@ from fabdispatch.cli.train import NETWORKS
 @click.option(
     "--method", help="evolution (fabs), gradient (job shops) or ppo.  [default: the first two]"
 )
-@click.option("--minutes", type=float, help="The budget, checks included.  [default: 15]")
+@click.option(
+    "--minutes", type=float, help="The budget, checks included.  [default: 15; more in a large fab]"
+)
 @click.option("--episodes", type=int, help="A budget that gives the same model every time.")
-@options.for_fabs("--days", default=30.0, help="The length of an episode, after the warm-up.")
+@options.for_fabs(
+    "--days", type=float, help="Days of an episode that count.  [default: as in evaluate]"
+)
 @options.warmup
+@options.for_fabs(
+    "--settle", type=float, help="Days before those that count.  [default: as in evaluate]"
+)
 @options.control
 @options.for_fabs(
     "--rival", help="A policy whose service the result must match too.  [default: atcs]"

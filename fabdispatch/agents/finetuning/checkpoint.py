@@ -13,7 +13,7 @@ from fabdispatch.datasets.versioning import read_arrays, write_arrays
 from fabdispatch.errors import InputError
 from fabdispatch.evaluation.fab.replication import Run
 
-FORMAT = 1
+FORMAT = 2
 # Fields that the file knows by another name.
 _STORED_AS = {"baselines": "standards", "multipliers": "prices", "best_rank": "rank"}
 
@@ -51,7 +51,8 @@ def save_checkpoint(
     path: Path, settings: dict[str, Any], state: TrainerState, method: Method, budget: Budget
 ) -> None:
     best, weights = state.best.parts() if state.best else (None, {})
-    groups = {"best": weights, "model": method.model.parts()[1], "method": method.state()}
+    model, trained = method.model.parts()
+    groups = {"best": weights, "model": trained, "method": method.state()}
     arrays = {f"{group}.{name}": x for group, own in groups.items() for name, x in own.items()}
     fields = {_STORED_AS.get(name, name): value for name, value in vars(state).items()}
     write_arrays(
@@ -60,6 +61,7 @@ def save_checkpoint(
         "checkpoint",
         FORMAT,
         settings=settings,
+        model=model,
         standing=fields | {"best": best},
         updates=method.updates,
         budget={
@@ -74,7 +76,9 @@ def resume(path: Path, settings: dict[str, Any], method: Method, budget: Budget)
     """Put `method` and `budget` back as they were, unless the run had other `settings`."""
     header, arrays = read_arrays(path, "checkpoint", FORMAT)
     _require_same(path, header["settings"], json.loads(json.dumps(settings)))
-    trained = assemble(method.model.parts()[0], _under("model.", arrays))
+    # Format 1 has only the model's arrays, and never a head. The rest is as the start has it.
+    as_started = {key: value for key, value in method.model.parts()[0].items() if key != "head"}
+    trained = assemble(header.get("model", as_started), _under("model.", arrays))
     method.restore(trained, _under("method.", arrays))
     method.updates = header["updates"]
     budget.used_episodes = header["budget"]["used_episodes"]

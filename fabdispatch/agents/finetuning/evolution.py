@@ -1,117 +1,149 @@
 """An evolution strategy for fabs: copies of one fab run the same days under varied weights.
 
-The copies share their random draws, so what sets their costs apart is mostly the weights. Only
-the few in the model's `Adjusted` layer vary, since noise grows with their number.
+What varies is a small network over the look-ahead columns. A model that is not such a network
+gains one as its head, which starts from the pretrained policy and at first changes no choice.
 """
 
-import gc
 import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
-from itertools import cycle
 from typing import Any
 
 import numpy as np
 
-from fabdispatch.agents.finetuning.fab import Chains, FabProblem, copies, uncollected
-from fabdispatch.agents.finetuning.prices import Prices, running_cost, tail_costs
-from fabdispatch.agents.finetuning.problem import Method, Update, learning_rate_decay
-from fabdispatch.agents.model.binding import input_columns
-from fabdispatch.agents.model.model import Model, Parts, assemble
-from fabdispatch.agents.model.weights import ADJUSTMENTS
-from fabdispatch.datasets.fab.times import DAY
+from fabdispatch._util.parallel import in_order
+from fabdispatch.agents.finetuning.fab import FabProblem
+from fabdispatch.agents.finetuning.multipliers import Multipliers, penalised_cost
+from fabdispatch.agents.finetuning.problem import Arrays, Method, Update, learning_rate_decay
+from fabdispatch.agents.finetuning.variants import (
+    costs_in_copies,
+    descent_direction,
+    deviations_of,
+    vector_of,
+    with_vector,
+)
+from fabdispatch.agents.model.model import Model, load_model, make_model
+from fabdispatch.envs.fab.columns import LOOKAHEAD
 from fabdispatch.envs.fab.episode import Episode
 from fabdispatch.envs.fab.sim.engine import Simulation
 
-_PAIRS = 16  # In a shard: a variation, and its mirror image.
-# Deviations of the weights. Much smaller ones are lost in the fab's own noise.
-_SHARED, _BY_GROUP, _BY_CATEGORY = 0.2, 0.15, 0.2
-_RATE = 1.0  # For one shard. More of them give a surer step, which may be longer.
-_DECAY_UPDATES = 10
-_PLACES = "total_process_time", "completeness", "remaining_work", "time_to_due", "slack"
+_PAIRS = 4  # Of mirrored variations, in each shard.
+_LEARNING_RATE = 0.35  # For one shard. More of them give a surer step, which may be longer.
+_DECAY_UPDATES = 40
+_OWN_DEVIATION = 0.25  # Of the logarithm of the weight of the model's own score.
+# The first update tries these weights of the model's own score and shares of the pretrained one.
+_MIXES = ((3.0, 0.0), (3.0, 0.3), (3.0, 1.0), (1.0, 1.0), (0.0, 1.0))
+# A window that ends before a new lot could leave would reward moving lots through the easy
+# stretches of their routes, and never see the others pile up. These columns tell where a lot is.
+_PLACE_ON_ROUTE = ("near_end", "congestion_far", "balance_far", "lateness", "due_risk", "delay")
 
 
-def _spreads(model: Model, brief: bool) -> np.ndarray:
-    """How widely each weight of the adjusting table varies.
-
-    A `brief` window ends before a new lot could leave. It would reward moving lots through the
-    easy stretches of their routes, and never see the others pile up, so nothing that tells where a
-    lot is on its route may vary.
-    """
-    spreads = np.zeros(model.weights[ADJUSTMENTS].shape, np.float32)
-    spreads[-1, :-1] = _SHARED
-    categories = [column for column in input_columns(model.schema) if column.kind == "category"]
-    for column, slots in zip(categories, model.plan.slots, strict=True):
-        if column in model.schema.candidates:
-            spreads[slots, -1] = 0 if brief else _BY_CATEGORY
-        elif column.name == "tool_group" and model.name != "linear":  # That would not be linear.
-            spreads[slots, :-1] = _BY_GROUP
-    numbers = [column.name for column in model.schema.candidates if column.kind == "number"]
-    for term, name in zip(range(1, spreads.shape[1] - 1), cycle(numbers), strict=False):
-        spreads[:, term] *= not (brief and name in _PLACES)  # Logarithms follow the numbers.
-    spreads[0] = 0
-    return spreads
+def _is_lookahead_network(model: Model) -> bool:
+    return model.name in ("linear", "shallow") and LOOKAHEAD.issuperset(model.columns)
 
 
-@uncollected()
-def _compete(
-    spreads: np.ndarray,
-    parts: Parts,
-    episode: Episode,
-    fab: Simulation | None,
-    day: float,
-    prices: Prices,
-    seed: int,
-) -> tuple[tuple[np.ndarray, np.ndarray], Simulation]:
-    """Run copies of `fab`, or of a new one, to `day`.
+def _with_new_head(model: Model) -> Model:
+    if model.head or _is_lookahead_network(model):
+        return model.copy()
+    head = load_model("pretrained-fab")
+    if model.name == "linear":  # Which stays linear.
+        weights = {"kernel.linear.weight": head.weights["skip.weight"]}
+        centres, inverse_scales = head.plan.scales[:2]
+        head = make_model("linear", head.schema, centres, 1 / inverse_scales, weights)
+    return model.with_head(head)
 
-    Returns the variations weighted by what each saved over its mirror image, the savings, and a
-    copy to go on from.
-    """
-    model = assemble(*parts)
-    noise = np.random.default_rng(seed).standard_normal((_PAIRS, *spreads.shape), np.float32)
-    noise *= spreads
-    costs = []
-    tables = model.weights[ADJUSTMENTS] + np.concatenate([noise, -noise])
-    fabs = copies(fab or episode.begin(seed), len(tables))
-    # One after another: a large fab runs much faster while it has the cache to itself.
-    for table in tables:
-        simulation: Any = None
-        gc.collect(0)  # Frees the last copy, which is all cycles, and looks at nothing older.
-        simulation = next(fabs)
-        simulation.run(day, model.with_weights({ADJUSTMENTS: table}), episode.control)
-        costs.append(running_cost(simulation, prices) + tail_costs(simulation, prices, day * DAY))
-    savings = np.subtract(costs[_PAIRS:], costs[:_PAIRS])
-    return (np.tensordot(savings, noise, 1), savings), simulation
+
+def _mixed(model: Model, own_weight: float, share: float) -> Model:
+    head = model.head
+    assert head is not None
+    outputs = ["kernel.linear.weight"] if head.name == "linear" else ["skip.weight", "score.weight"]
+    scaled = head.with_weights({name: share * head.weights[name] for name in outputs})
+    return model.with_head(scaled, own_weight, 1.0)
+
+
+def _moved(model: Model, step: np.ndarray) -> Model:
+    """The step's first entry is for the model's own weight, and the rest for the small network."""
+    network = model.head or model
+    moved = with_vector(network, vector_of(network) + step[1:])
+    if model.head is None:
+        return moved
+    return model.with_head(moved, model.own_weight * math.exp(step[0]), model.head_weight)
+
+
+@dataclass(frozen=True)
+class _Window:
+    """One shard's part of an update: its fab, or the seed of a new one, and the day to run to."""
+
+    episode: Episode
+    fab: Simulation | None
+    seed: int
+    day: float
+    multipliers: Multipliers
+
+    def costs(self, models: Sequence[Model], onward: Model) -> tuple[np.ndarray, Simulation]:
+        """What each model costs, and the fab as `onward` leaves it."""
+        fab, control = self.fab or self.episode.begin(self.seed), self.episode.control
+        cost = partial(penalised_cost, multipliers=self.multipliers)
+        costs = costs_in_copies(fab, models, self.day, control, cost)
+        if self.day < self.episode.end:
+            fab.run(self.day, onward, control)
+        return costs, fab
+
+
+def _try_mixes(window: _Window, model: Model) -> tuple[np.ndarray, Simulation]:
+    return window.costs([_mixed(model, *mix) for mix in _MIXES], model)
+
+
+def _try_variations(
+    window: _Window, model: Model, deviations: np.ndarray
+) -> tuple[np.ndarray, Simulation]:
+    noise = np.random.default_rng(window.seed).standard_normal((_PAIRS, len(deviations)))
+    noise *= deviations
+    costs, fab = window.costs([_moved(model, sign * x) for x in noise for sign in (1, -1)], model)
+    return descent_direction(noise, costs), fab
 
 
 class Evolution(Method):
-    def __init__(self, problem: FabProblem, start: Model) -> None:
-        self.model, self.rate = start.copy(), _RATE * math.sqrt(problem.shards)
-        if ADJUSTMENTS not in start.weights:
-            table = np.zeros((start.plan.slot_count + 1, len(start.plan.candidate_features) + 2))
-            table[-1, 0] = 1
-            self.model = start.with_weights({ADJUSTMENTS: table})
-        self.chains = Chains(problem, problem.windows())
-        episode = problem.episode
-        brief = episode.days / len(self.chains.ends) * DAY < max(episode.layout.raw_process_times)
-        self.compete = partial(_compete, _spreads(self.model, brief))
+    """Each shard carries a fab through an episode, one window at a time."""
 
-    def begin_round(self, multipliers: Prices) -> None:
-        self.chains.restart(multipliers)
+    def __init__(self, problem: FabProblem, start: Model) -> None:
+        self.problem, self.model = problem, _with_new_head(start)
+        episode = problem.episode
+        self.ends = np.linspace(episode.warmup, episode.end, problem.windows + 1)[1:].tolist()
+        brief = self.ends[0] - episode.warmup < problem.longest_raw_days
+        network = deviations_of(self.model.head or self.model, _PLACE_ON_ROUTE if brief else ())
+        self.deviations = np.r_[_OWN_DEVIATION, network]
+
+    def restore(self, model: Model, state: Arrays) -> None:
+        self.model = _with_new_head(model)  # A checkpoint of format 1 has none.
+
+    def begin_round(self, multipliers: Multipliers) -> None:
+        self.multipliers, self.window = multipliers, 0
 
     def update(self, spent: float) -> Update:
-        pulls, savings = zip(
-            *self.chains.advance(self.compete, self.model, self.updates), strict=True
-        )
-        spread = float(np.sqrt(np.mean(np.square(savings))))
-        if spread > 1e-9:
-            step = (
-                self.rate
-                * learning_rate_decay(spent, self.updates, _DECAY_UPDATES)
-                * np.sum(pulls, axis=0)
-                / (spread * np.size(savings))
-            )
-            table = self.model.weights[ADJUSTMENTS] + step
-            self.model = self.model.with_weights({ADJUSTMENTS: table})
-        episodes = 2 * np.size(savings) / len(self.chains.ends)
-        return Update(episodes, {"train/pair_difference": spread})
+        model, shards = self.model, self.problem.shards
+        if model.head and not model.head_weight:
+            costs = np.sum(self._run(_try_mixes, model), axis=0)
+            self.model = _mixed(model, *_MIXES[int(costs.argmin())])
+            return Update(shards * len(_MIXES) / len(self.ends), {})
+        direction = np.mean(self._run(_try_variations, model, self.deviations), axis=0)
+        decay = learning_rate_decay(spent, self.updates, _DECAY_UPDATES)
+        step = _LEARNING_RATE * math.sqrt(shards) * decay * direction
+        self.model = _moved(model, step)
+        metrics = {"train/step_length": float(np.linalg.norm(step))}
+        return Update(shards * 2 * _PAIRS / len(self.ends), metrics)
+
+    def _run(self, task: Callable[..., Any], *arguments: object) -> list[np.ndarray]:
+        problem = self.problem
+        if not self.window:
+            self.fabs: Sequence[Simulation | None] = [None] * problem.shards
+        seeds = problem.seeds("training", self.updates * problem.shards, problem.shards)
+        day = self.ends[self.window]
+        tasks = [
+            (_Window(problem.episode, fab, seed, day, self.multipliers), *arguments)
+            for fab, seed in zip(self.fabs, seeds, strict=True)
+        ]
+        results, self.fabs = zip(*in_order(task, tasks, problem.workers), strict=True)
+        self.window = (self.window + 1) % len(self.ends)
+        return list(results)

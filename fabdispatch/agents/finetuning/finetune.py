@@ -1,16 +1,18 @@
 """`finetune` and `finetune_jobshop`: from their arguments to a problem, a start and a method."""
 
+import math
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from fabdispatch._util.files import PathLike, prepare_model_output
-from fabdispatch._util.parallel import Workers
+from fabdispatch._util.parallel import Workers, worker_count
 from fabdispatch._util.progress import progress_bar
 from fabdispatch.agents.demonstrations import Demonstrations
 from fabdispatch.agents.experts.expert import Expert
-from fabdispatch.agents.finetuning.budget import Budget
+from fabdispatch.agents.finetuning.budget import DEFAULT_MINUTES, Budget
 from fabdispatch.agents.finetuning.evolution import Evolution
 from fabdispatch.agents.finetuning.fab import FabProblem
 from fabdispatch.agents.finetuning.jobshop import Family, JobShopProblem
@@ -30,9 +32,13 @@ from fabdispatch.envs.fab.live import FabEpisodes
 from fabdispatch.envs.fab.sim.layout import Layout
 from fabdispatch.envs.jobshop.live import RandomShops
 from fabdispatch.errors import InputError, require_extra, unknown
+from fabdispatch.evaluation.fab.duration import expected_seconds, lot_steps_a_day, spell_duration
+from fabdispatch.evaluation.fab.lengths import default_lengths
 
 MAX_OPERATIONS = 4000  # Of a training instance. An update holds the decisions of 64 episodes.
 _IMITATED_DAYS = 365  # The longest that an episode may run, while a start is imitated.
+_LOT_STEPS_TO_VALIDATE = 5e6  # What the default budget has time for, in each check of a model.
+_LEAST_VALIDATIONS = 5  # The start, the rival and one round; and then two models for the report.
 
 
 class _Imitation(NamedTuple):
@@ -55,8 +61,9 @@ def finetune(
     *,
     minutes: float | None = None,
     episodes: int | None = None,
-    days: float = 30,
+    days: float | None = None,
     warmup: float | None = None,
+    settle: float | None = None,
     control: Iterable[str] | None = None,
     rival: PolicySource | None = None,
     trade_off: bool = False,
@@ -77,10 +84,12 @@ def finetune(
         out: The model file to write. A killed run resumes from the checkpoint beside it.
         fab: A built-in fab's name, a TOML file, an SMT2020 folder or a `Fab`.
         method: "evolution" or "ppo".
-        minutes: The budget by the clock, validation included; by default, 15.
+        minutes: The budget by the clock, validation included. By default 15, or up to 120 in a
+            fab so large that validating takes minutes.
         episodes: A budget of training episodes instead, which gives the same model every time.
-        days: The length of an episode, after the warm-up.
+        days: The days of an episode that count; by default, as in `evaluate`.
         warmup: Days under the fab's own ranking before each episode; by default, the fab's.
+        settle: Days that a model runs before those that count; by default, as in `evaluate`.
         control: The tool groups at which the model chooses; by default, all.
         rival: A policy whose service the result should match too; by default, "atcs".
         trade_off: Keep the cheapest model however it serves. There is then no rival.
@@ -99,25 +108,45 @@ def finetune(
     if trade_off and rival is not None:
         raise InputError("`trade_off=True` matches nobody's service, so it takes no `rival=`")
     rival = "atcs" if rival is None else rival
+    layout = Layout(load_fab(fab))
+    lengths = default_lengths(layout, warmup=warmup, settle=settle, days=days)
+    episode = Episode.of(layout, lengths.days, lengths.warmup, False, control, lengths.settle)
+    if episodes is None and minutes is None:
+        minutes = _default_minutes(episode, replications or lengths.replications)
     budget = Budget(episodes, minutes)
-    episode = Episode.of(Layout(load_fab(fab)), days, warmup, control=control)
-    layout = episode.layout
-    if replications is None:  # A large fab is slow, and one run of it says more.
-        replications = budget.replications(4, min(max(1280 // len(layout.tools), 4), 32), 4)
+    if replications is None:  # With fewer than `evaluate` takes, harm could seldom be ruled out.
+        replications = budget.replications(lengths.replications, 2 * lengths.replications, 2)
+        replications = lengths.replications if lengths.settle else replications
     opponent = load_policy(rival, layout.fab)
     problem = FabProblem(
         replications, shards, seed, workers, episode, opponent, label_of(rival), trade_off
     )
     path = _check(method, ("evolution", "ppo"), tensorboard, out, fab, *files_of(start, rival))
     policy = load_policy(start, layout.fab)
-    fabs = FabEpisodes(replace(episode, days=float(_IMITATED_DAYS)))
+    fabs = FabEpisodes(replace(episode, days=float(_IMITATED_DAYS), settle=0.0))
     teaching = Demonstrations(fabs, Expert.of(policy), fabs.features_for(policy), seed)
     first = _as_model(start, policy, model, teaching, _FAB_IMITATION, workers, progress)
+    if progress and budget.minutes:
+        _announce(problem, first, budget.minutes)
     budget.start_clock()
     trainer = Trainer(problem, first, method, _fab_method(method, problem, first), budget, path)
     return trainer.run(
         None if isinstance(policy, Model) else label_of(start), tensorboard, progress
     )
+
+
+def _default_minutes(episode: Episode, replications: int) -> float:
+    """By arithmetic, not by the clock, so that a killed run has the same budget when it resumes."""
+    lot_steps = lot_steps_a_day(episode) * episode.end * replications
+    return min(DEFAULT_MINUTES * max(math.ceil(lot_steps / _LOT_STEPS_TO_VALIDATE), 1), 120.0)
+
+
+def _announce(problem: FabProblem, start: Model, minutes: float) -> None:
+    runs = _LEAST_VALIDATIONS * math.ceil(problem.replications / worker_count(problem.workers))
+    checks = runs * expected_seconds(problem.episode, [start])
+    wait = spell_duration(max(60 * minutes, checks))
+    over = " Checking the result alone takes longer than the budget." * (checks > 60 * minutes)
+    print(f"Fine-tuning will take {wait}.{over}", file=sys.stderr)
 
 
 def finetune_jobshop(

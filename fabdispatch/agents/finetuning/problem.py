@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,6 +13,8 @@ from fabdispatch.agents.model.model import Model
 from fabdispatch.decision import Decision
 from fabdispatch.errors import require_within
 from fabdispatch.evaluation.fab.replication import Run
+from fabdispatch.evaluation.fab.verdicts import verdict_of
+from fabdispatch.evaluation.intervals import paired
 from fabdispatch.evaluation.seeds import MAX_SEED, finetuning_seeds
 
 Arrays = dict[str, np.ndarray]
@@ -63,8 +66,14 @@ class Problem(ABC):
         return [start]
 
     def harms(self, runs: list[Run], baseline: list[Run]) -> list[str]:
-        """The names of the constraints that these runs break."""
+        """The names of the constraints that these runs break, or may break."""
         return []
+
+    def judge(self, runs: list[Run], baseline: list[Run]) -> Mapping[str, Any]:
+        """The paired difference in `cost`, the `verdict` and its grounds, as `evaluate` has them."""
+        cost = paired([run["cost"] for run in runs], [run["cost"] for run in baseline])
+        grounds = {"worse": [], "not_ruled_out": [], "too_short": None}
+        return {"cost": cost, "verdict": verdict_of(cost, []), **grounds}
 
     def multipliers(self, runs: list[Run], baselines: list[list[Run]], previous: Any) -> Any:
         """The constraints' Lagrange multipliers for the next round, as JSON."""

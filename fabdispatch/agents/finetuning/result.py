@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from fabdispatch.agents.model.model import Model
-from fabdispatch.evaluation.fab.statistics import verdict_of
 from fabdispatch.evaluation.intervals import Estimate, spell
 
 
@@ -20,14 +19,17 @@ class Finetuning:
         before: The start's mean objective.
         after: That of `model`.
         difference: `after` less `before`, with its paired 95% interval.
-        worse: In what `model` serves worse than the start.
+        verdict: What `evaluate` would say of `model` against the start.
+        worse: In what `model` clearly serves worse than the start.
+        not_ruled_out: In what it may serve worse, by more than the margin.
         replications: How many seeds these figures come from.
         method: How it was trained.
         episodes: How many training episodes it took.
         minutes: How long it took.
         curve: The objective and harms on the validation seeds, at first and after each round.
         out: The file that `model` was written to, if any.
-        cautions: Where the start met columns unlike those that it was trained on.
+        cautions: Where the start met columns unlike those that it was trained on, and why the
+            verdict is withheld, if it is.
     """
 
     model: Model
@@ -37,7 +39,9 @@ class Finetuning:
     before: float
     after: float
     difference: Estimate
+    verdict: str
     worse: list[str]
+    not_ruled_out: list[str]
     replications: int
     method: str
     episodes: int
@@ -46,13 +50,8 @@ class Finetuning:
     out: str | None
     cautions: list[str]
 
-    @property
-    def verdict(self) -> str:
-        return verdict_of(self.difference, self.worse)
-
     def to_json(self) -> dict[str, Any]:
-        facts = {name: value for name, value in vars(self).items() if name != "model"}
-        return facts | {"verdict": self.verdict}
+        return {name: value for name, value in vars(self).items() if name != "model"}
 
     def __str__(self) -> str:
         lines = [
@@ -69,13 +68,20 @@ class Finetuning:
         if not self.improved:
             kept = f", and {self.out} is a copy of it" if self.out else ""
             lines.append(f"Nothing beat the starting model{kept}. A larger budget may help.")
-            lines.append(f"Its mean {self.objective} {seeds} is {self.before:.1f}.")
+            if harms := self.curve[-1]["worse"]:
+                lines.append(
+                    f"For the last model tried, harm was not ruled out in: {'; '.join(harms)}. "
+                    "More `replications=` may rule it out, and `trade_off=True` accepts it."
+                )
+            lines.append(f"The start's mean {self.objective} {seeds} is {self.before:.1f}.")
             return "\n".join(lines)
+        doubts = [name for name in self.not_ruled_out if name not in self.worse]
         lines += [
             f"Mean {self.objective} {seeds}: {self.before:.1f} before, {self.after:.1f} after "
             f"({self.after / self.before - 1:+.1%}).",
             f"Paired difference: {spell(self.difference, sign='+')} (95%): {self.verdict}.",
             *([f"It is worse in: {'; '.join(self.worse)}."] if self.worse else []),
+            *([f"Harm is not ruled out in: {'; '.join(doubts)}."] if doubts else []),
             *([f"The model is {self.out}"] if self.out else []),
         ]
         return "\n".join(lines)

@@ -176,6 +176,7 @@ class Trainer:
             set_entropy(model, problem.sample_decisions(model), _SAMPLING_ENTROPY)
         else:
             model, after = None, before
+        judged = problem.judge(after, before)
         return Finetuning(
             model=model or self.start,
             improved=model is not None,
@@ -183,13 +184,15 @@ class Trainer:
             objective=problem.objective,
             before=_cost(before),
             after=_cost(after),
-            difference=_difference(after, before),
-            worse=problem.harms(after, before),
+            difference=judged["cost"],
+            verdict=judged["verdict"],
+            worse=judged["worse"],
+            not_ruled_out=judged["not_ruled_out"],
             replications=problem.replications,
             method=self.method_name,
             episodes=round(self.budget.used_episodes),
             minutes=self.budget.seconds / 60,
             curve=state.curve,
             out=str(self.out) if self.out else None,
-            cautions=cautions,
+            cautions=[*cautions, *filter(None, [judged["too_short"]])],
         )

@@ -14,6 +14,15 @@ from fabdispatch.envs.fab.sim.loads import release_rate
 _TRIAL_STEPS = 1500
 
 
+def lot_steps_a_day(episode: Episode) -> float:
+    """What the streams of releases that run on its first measured day add up to."""
+    fab = episode.layout.fab
+    return sum(
+        release_rate(lots, episode.start * DAY) * DAY * sum(expected_visits(fab.routes[lots.route]))
+        for lots in fab.lot_types.values()
+    )
+
+
 def expected_seconds(episode: Episode, policies: Iterable[Policy]) -> float:
     """Roughly the CPU seconds of one replication: the warm-up, and every policy's run.
 
@@ -24,11 +33,7 @@ def expected_seconds(episode: Episode, policies: Iterable[Policy]) -> float:
     Returns:
         Seconds; zero for a fab with no stream of releases, whose work is a short list.
     """
-    fab = episode.layout.fab
-    steps_a_day = sum(
-        release_rate(lots, episode.start * DAY) * DAY * sum(expected_visits(fab.routes[lots.route]))
-        for lots in fab.lot_types.values()
-    )
+    steps_a_day = lot_steps_a_day(episode)
     if not steps_a_day:
         return 0.0
     trial_days = min(_TRIAL_STEPS / steps_a_day, episode.end / 20)
