@@ -70,7 +70,7 @@ class Problem(ABC):
         return []
 
     def judge(self, runs: list[Run], baseline: list[Run]) -> Mapping[str, Any]:
-        """The paired difference in `cost`, the `verdict` and its grounds, as `evaluate` has them."""
+        """The paired difference in `cost`, and the `verdict` with its grounds."""
         cost = paired([run["cost"] for run in runs], [run["cost"] for run in baseline])
         grounds = {"worse": [], "not_ruled_out": [], "too_short": None}
         return {"cost": cost, "verdict": verdict_of(cost, []), **grounds}
