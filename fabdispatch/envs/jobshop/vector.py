@@ -230,8 +230,9 @@ class JobShopVectorEnv(VectorEnv):
         """Reset the episodes that are due, and return what that adds to the info."""
         same_step = self.autoreset_mode is AutoresetMode.SAME_STEP
         final = self._final_info(ended.copy()) if same_step else {}
-        for k in ended.nonzero()[0].tolist():
-            self.envs[k].last_schedule = self.shops.schedule(k)
+        starts = self.shops.arrays.operations["start"].reshape(self.num_envs, -1)[ended]
+        for k, times in zip(ended.nonzero()[0].tolist(), starts, strict=True):
+            self.envs[k].finished = self.shops.instances[k], times
         due = (ended if same_step else self._episodes["over"] > ended).nonzero()[0]
         for k in due.tolist():
             self._begin(k)
@@ -304,7 +305,7 @@ class SubEnv:
         self._vector, self._k = vector, k
         self.np_random: Any = None
         self.draw_seed = 0
-        self.last_schedule: Schedule | None = None
+        self.finished: tuple[Instance, np.ndarray] | None = None  # With its padded start times.
 
     # Read-only, since all episodes share them.
     schema = property(lambda self: self._vector.schema)
@@ -318,6 +319,14 @@ class SubEnv:
     @property
     def schedule(self) -> Schedule:
         return self._vector.schedule(self._k)
+
+    @property
+    def last_schedule(self) -> Schedule | None:
+        """The last finished schedule. It is built on demand, to keep resets quick."""
+        if self.finished is None:
+            return None
+        instance, times = self.finished
+        return Schedule(instance, times[: len(instance.machines)].copy(), self.candidates)
 
     @property
     def instance(self) -> Instance:
