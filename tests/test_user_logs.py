@@ -9,8 +9,10 @@ from hypothesis import strategies as st
 from user_log_builders import assert_same, column, fifo_log, read_as, timed_log
 
 from fabdispatch import InputError, read_log
-from fabdispatch.datasets.logs.user import Reading, inference, load_log
-from fabdispatch.datasets.logs.user.cells import BLANKS, NO, YES
+from fabdispatch.datasets.logs.reading import Reading
+from fabdispatch.datasets.logs.user import inference, load_log
+from fabdispatch.datasets.logs.user.cells import NO, YES
+from fabdispatch.datasets.tables.parsing import BLANKS
 
 RECORDED = "tests/data/log_v1.parquet"
 
@@ -70,10 +72,26 @@ def test_spellings_of_the_choice(yes, no):
     assert_same(load_log(frame.assign(chosen=frame.chosen.map({1: yes, 0: no}))), load_log(frame))
 
 
-def test_decisions_with_no_choice_or_two_are_listed():
+def test_a_decision_with_no_choice_is_listed():
     frame = pd.DataFrame({"decision": list("aabbcc"), "x": range(6), "chosen": [0, 0, 1, 0, 1, 1]})
-    with pytest.raises(InputError, match=r"no row .* a \(row 1\); more .* c \(rows 5, 6\)"):
+    with pytest.raises(InputError, match=r"no row is chosen in decision a \(row 1\)"):
         load_log(frame)
+
+
+def test_several_chosen_rows_are_a_batch():
+    frame = pd.DataFrame({"decision": list("aaabbb"), "x": [5, 1, 7, 2, 9, 4]})
+    log = load_log(frame.assign(chosen=[0, 1, 1, 0, 0, 1], rule=[0, 0, 1, 1, 0, 0]), rule="rule")
+    assert log.chosen_rows.tolist() == [False, True, True, False, False, True]
+    assert log.overridden.tolist() == [False, True]
+    assert log.take(np.array([1, 0])).chosen_rows.tolist() == [0, 0, 1, 0, 1, 1]
+
+
+def test_two_decisions_under_one_id_are_no_batch():
+    frame = timed_log()
+    with pytest.raises(InputError, match="column decision: this id was used further up"):
+        load_log(frame.assign(decision=frame.decision % 40))
+    with pytest.raises(InputError, match=r"several chosen rows, and .* several values of"):
+        load_log(frame.assign(decision=frame.decision - (frame.decision % 10 == 0)))
 
 
 @pytest.mark.parametrize("names", [[1, 2, 3, 4], ["air", "train", "bus", "car"]])
@@ -198,10 +216,10 @@ def test_a_blank_beside_marks_is_no(yes, no):
     assert_same(load_log(marked), load_log(full))
 
 
-def test_suggested_options_can_be_pasted_into_a_shell():
+def test_a_stray_cell_comes_with_the_option_that_gets_past_it():
     frame = fifo_log().astype(str).rename(columns={"work": "Proc (h)"})
     frame.loc[3, "Proc (h)"] = "see note"
-    with pytest.raises(InputError, match=r"--category 'Proc \(h\)' or --ignore 'Proc \(h\)'"):
+    with pytest.raises(InputError, match=r"`ignore='Proc \(h\)'`"):
         load_log(frame)
 
 
@@ -210,7 +228,7 @@ def test_a_log_with_other_names_asks_for_the_two_columns_and_lists_its_own(tmp_p
     path = tmp_path / "log.csv"
     path.write_text("Week 3, final\n" + frame.to_csv(sep=";", decimal=",", index=False), "utf-8")
     for source in (path, frame):
-        with pytest.raises(InputError, match=r"--decision.*--chosen.*are Event No, tool, .*Took$"):
+        with pytest.raises(InputError, match=r"are Event No, tool, .*Took.*`decision=`.*`chosen=`"):
             load_log(source)
 
 

@@ -1,3 +1,5 @@
+import gzip
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -5,7 +7,8 @@ from hypothesis import strategies as st
 from user_log_builders import assert_same, column, fifo_log
 
 from fabdispatch import InputError
-from fabdispatch.datasets.logs.user import load_log, queues, table, text_files
+from fabdispatch.datasets.logs.user import load_log, queues
+from fabdispatch.datasets.tables import table
 
 FRAME = fifo_log(30)
 CLEAN = FRAME.to_csv(index=False)
@@ -37,7 +40,7 @@ SAVED = {
     "index": FRAME.to_csv(),
     "a column twice": FRAME[[*FRAME.columns, "wait"]].to_csv(index=False),
     "line break in a cell": FRAME.assign(lot=FRAME.lot + "\n2").to_csv(index=False),
-    "units": FRAME.assign(work=FRAME.work.astype(str) + " min").to_csv(index=False),
+    "gzip": gzip.compress(CLEAN.encode()),
     "Parquet": FRAME.astype({"recipe": "category"}).to_parquet(),
 }
 
@@ -45,12 +48,6 @@ SAVED = {
 @pytest.mark.parametrize("way", SAVED)
 def test_however_it_is_saved_it_is_the_same_log(load, way):
     assert_same(load(SAVED[way]), load_log(FRAME))
-
-
-def test_a_big_file_is_read_beyond_its_head_and_memory(load, monkeypatch):
-    monkeypatch.setattr(text_files, "_MEMORY_BYTES", 100)
-    monkeypatch.setattr(text_files, "_HEAD_BYTES", CLEAN.encode().rindex("Ä".encode()) + 1)
-    assert_same(load(CLEAN), load_log(FRAME))
 
 
 @settings(max_examples=20)
@@ -85,18 +82,16 @@ def test_a_stray_cell_is_a_missing_number(load, stray):
         (with_cell("1O.5"), r"log.csv, line 6, column work: expected a number, got '1O.5'"),
         ("Title\n" + with_cell("1O.5").replace("\n", "\n\n"), "line 12, column work"),
         (with_cell("1O.5").replace("\n", "\n# remark\n", 1), "line 7, column work"),
-        (with_cell("2,5"), "line 6, column work"),
         (with_cell("maybe", "chosen"), "line 6, column chosen: expected 1/0"),
         (with_cell("", "decision"), "line 6, column decision: the decision's id is missing"),
         ('decision,x,chosen\n1,"1,234",1\n1,5,0\n', "line 2, .* thousands or decimals"),
         (CLEAN.replace("work", "Wait"), "two different columns are named 'wait'"),
-        (CLEAN.replace("chosen", "picked"), "named 'chosen'.*--chosen"),
+        (CLEAN.replace("chosen", "picked"), "named 'chosen'.*`chosen=`"),
         (CLEAN + "31,a,1,b,c,1,2,1,9\n", "9 cells under 8 headings"),
         (CLEAN + '31,a,1,b,c,1,2,"1\n', f"line {len(LINES) + 2}: a cell never ends"),
         (CLEAN[:-12], f"line {len(LINES) + 1}: the file seems cut off"),
         (HEADER, "no rows"),
         ("", "empty"),
-        (b"PK\3\4\0\0\0", "not a text or Parquet file"),
         (FRAME.to_parquet()[:-20], "cut off"),
     ],
     ids=lambda value: value if len(value) < 70 and isinstance(value, str) else "",

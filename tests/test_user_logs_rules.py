@@ -26,7 +26,7 @@ def test_a_named_rule_column_defines_the_overrides_and_is_no_feature():
     log = load_log(overridden_log(), rule="PROPOSED")
     assert np.array_equal(log.overridden, np.arange(1, 401) % 4 == 0)
     assert "proposed" not in log.schema.places and not log.reading.notes
-    assert "--rule" in load_log(overridden_log()).reading.notes[0]
+    assert "`rule='proposed'`" in load_log(overridden_log()).reading.notes[0]
 
 
 def test_the_choice_and_the_rules_pick_may_be_a_lots_id():
@@ -66,7 +66,7 @@ def test_a_reason_given_for_overrides_is_left_out(name, usual, period, rule):
     frame = overridden_log()
     frame[name] = np.where(frame.decision % period, usual, frame.tool)
     frame = frame if rule else frame.drop(columns="proposed")
-    assert "where the rule was overridden" in read_as(frame, name, rule=rule)
+    assert "where the usual rule was overridden" in read_as(frame, name, rule=rule)
 
 
 def test_a_reason_on_one_row_or_among_routine_remarks_is_left_out():
@@ -81,18 +81,11 @@ def test_a_reason_on_one_row_or_among_routine_remarks_is_left_out():
         assert "was overridden" in read_as(frame.assign(comment=cells), "comment", rule="proposed")
 
 
-def test_a_shift_that_never_follows_the_rule_and_a_rare_flag_that_always_wins_stay():
+def test_a_shift_that_never_follows_the_rule_stays():
     frame = overridden_log()
     frame["shift"] = np.where(frame.decision % 4, "day", "night")
     frame["decision"] += 1000 * (frame.decision // 80) + 500 * (frame.decision % 4 == 0)
     assert read_as(frame, "shift", rule="proposed") == "status category"
-    frame = fifo_log(400, low=3).assign(proposed=lambda f: f.chosen)
-    hot = top(frame, frame.work + frame.wait / 1000) & (frame.decision % 4 == 0)
-    frame["chosen"], frame["hot"] = (
-        np.where(frame.decision % 4, frame.chosen, hot),
-        hot.map({True: "x"}),
-    )
-    assert read_as(frame, "hot", rule="proposed") == "candidate category"
 
 
 @pytest.mark.parametrize("column", ["wait", "work"])

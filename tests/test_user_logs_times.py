@@ -96,16 +96,19 @@ def test_lengths_of_time_are_numbers_in_hours(spell):
     np.testing.assert_allclose(found - found[0], (frame.work - frame.work[0]) / 15, atol=1e-5)
 
 
-def test_unclear_days_are_read_as_a_short_span_and_said_so_or_else_refused():
+def test_days_that_follow_each_other_show_their_order_and_others_ask():
     frame = timed_log()
     for name in ("now", "arrived"):
         frame[name] = (frame[name] - 24 * 8 * HOUR).dt.strftime("%d/%m/%Y %H:%M")
     log = load_log(frame)
     assert log.time[-1] == pytest.approx(119 * 50 / 60)
-    assert log.reading["now"].reason.endswith("day first, presumably")
+    assert log.reading["now"].reason.endswith("day first")
 
-    with pytest.raises(InputError, match="row 1, column due: '01/02/2024' could have the day"):
-        load_log(fifo_log().assign(due=lambda f: np.where(f.index % 3, "02/01/2024", "01/02/2024")))
+    frame = fifo_log().assign(due=lambda f: np.where(f.index % 3, "02/01/2024", "01/02/2024"))
+    with pytest.raises(InputError, match=r"row 1, column due: '01/02/2024' could .*`day_first="):
+        load_log(frame)
+    for day_first, later in ((True, frame.index % 3 == 0), (False, frame.index % 3 > 0)):
+        assert column(load_log(frame, day_first=day_first), "due")[~later].max() == 0
 
 
 def test_a_date_that_does_not_exist_is_placed():

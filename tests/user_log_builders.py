@@ -1,5 +1,7 @@
 """Small logs as users export them."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 
@@ -34,6 +36,62 @@ def timed_log(**options):
     frame["now"] = START + pd.to_timedelta(50 * frame.decision, "min")
     frame["arrived"] = frame.now - pd.to_timedelta((100 * frame.pop("wait")).round(), "min")
     return frame
+
+
+RULES = {  # The lot with the lowest key goes first.
+    "fifo": lambda lot, setup, rng: lot["arrived"],
+    "lifo": lambda lot, setup, rng: -lot["arrived"],
+    "shortest": lambda lot, setup, rng: lot["work"],
+    "due date": lambda lot, setup, rng: lot["due"],
+    "least slack": lambda lot, setup, rng: lot["due"] - lot["work"],
+    "priority": lambda lot, setup, rng: (-lot["priority"], lot["arrived"]),
+    "hot": lambda lot, setup, rng: (not lot["hot"], lot["arrived"]),
+    "same recipe": lambda lot, setup, rng: (lot["recipe"] != setup, lot["arrived"]),
+    "random": lambda lot, setup, rng: rng.random(),
+}
+HONEST = ["decision", "now", "tool", "setup", "lot", "arrived", "due", "wait", "slack", "recipe"]
+HONEST += ["work", "priority", "hot", "chosen"]
+
+
+@cache
+def line_log(rule, decisions=400, tools=1, batch=1, length=None, seed=0):
+    """Tools that share a queue, in which lots wait from one decision to the next.
+
+    Arrivals are random, or keep the queue at a fixed `length`. `final_wait` is joined on.
+    """
+    rng = np.random.default_rng(seed)
+    now, count, queue, rows, final = 0.0, 0, [], [], {}
+    setups = [f"R{tool}" for tool in range(tools)]
+    for decision in range(decisions):
+        gap = rng.uniform(10, 50)
+        now, tool = round(now + gap, 1), rng.integers(tools)
+        arrivals = length - len(queue) if length else rng.poisson(3 * batch / (1 + len(queue) / 3))
+        for _ in range(max(arrivals, not queue)):
+            count += 1
+            arrived = round(now - rng.uniform(0, gap), 1)
+            queue.append(
+                {
+                    "lot": f"L{count}",
+                    "arrived": arrived,
+                    "due": arrived + round(rng.uniform(0, 3000)),
+                    "recipe": f"R{rng.integers(5)}",
+                    "work": round(rng.lognormal(3, 0.8), 1),
+                    "priority": rng.choice([1, 2, 3], p=[0.6, 0.3, 0.1]),
+                    "hot": rng.choice(["", "Hot", "Super"], p=[0.95, 0.03, 0.02]),
+                }
+            )
+        ranked = sorted(queue, key=lambda lot: RULES[rule](lot, setups[tool], rng))
+        started = [lot for lot in ranked if lot["recipe"] == ranked[0]["recipe"]][:batch]
+        status = {"decision": decision, "now": now, "tool": f"T{tool}", "setup": setups[tool]}
+        rows += [status | lot | {"chosen": int(lot in started)} for lot in queue]
+        final |= {lot["lot"]: round(now - lot["arrived"], 1) for lot in started}
+        queue, setups[tool] = [lot for lot in queue if lot not in started], started[0]["recipe"]
+    frame = pd.DataFrame(rows)
+    frame["wait"] = (frame.now - frame.arrived).round(1)
+    frame["slack"] = ((frame.due - frame.now - frame.work) / 60).round(2)
+    frame["final_wait"] = frame.lot.map(final)
+    times = {name: pd.to_timedelta(frame[name], "min") for name in ("now", "arrived", "due")}
+    return frame.assign(**{name: (START + time).dt.round("s") for name, time in times.items()})
 
 
 def chosen_first(frame):

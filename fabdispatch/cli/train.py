@@ -17,7 +17,7 @@ epochs = click.option(
 device = click.option("--device", default="cpu", help="cpu, or a torch device such as cuda.")
 decision = click.option("--decision", metavar="COL", help="Your column that names the decision.")
 chosen = click.option(
-    "--chosen", metavar="COL", help="Your column that marks or names the chosen row."
+    "--chosen", metavar="COL", help="Your column that marks or names the chosen rows."
 )
 
 

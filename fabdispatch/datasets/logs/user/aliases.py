@@ -4,17 +4,10 @@ import unicodedata
 from itertools import product
 
 import numpy as np
-import pyarrow as pa
 
 from fabdispatch.datasets.logs.log import MISSING
-from fabdispatch.datasets.logs.user.cells import (
-    BLANKS,
-    NO,
-    YES,
-    flags_of,
-    read_categories,
-    spellings_of,
-)
+from fabdispatch.datasets.logs.user.cells import NO, YES, read_categories, read_flags, spellings_of
+from fabdispatch.datasets.tables.parsing import BLANKS
 from fabdispatch.decision import Schema
 
 
@@ -33,14 +26,15 @@ def category_aliases(model: Schema) -> dict[str, str]:
     """Other spellings of a model's categories, and of a missing one."""
     spellings = spellings_of(model)
     words = _spelled(list(spellings.values()), BLANKS)
-    codes, names = read_categories(pa.chunked_array([words]), spellings)
-    return {w: names[code] for w, code in zip(words, codes, strict=True) if w != names[code]}
+    codes, names = read_categories(words, spellings)
+    meanings = [MISSING if np.isnan(code) else names[int(code)] for code in codes]
+    return {word: name for word, name in zip(words, meanings, strict=True) if word != name}
 
 
 def flag_aliases(categories: tuple[str, ...]) -> dict[str, str]:
     """Every spelling of a yes/no column that training saw with these categories."""
     words = _spelled([], (*YES, *NO, *BLANKS))
-    values = flags_of(pa.chunked_array([words])).values
+    values = read_flags(words).values
     blank = MISSING if MISSING in categories else "false"
     names = np.select([values == 1, values == 0], ["true", "false"], blank)
     return dict(zip(words, names.tolist(), strict=True))

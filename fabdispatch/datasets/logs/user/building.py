@@ -1,148 +1,148 @@
 """Applies a reading to a table. Training and prediction share this, so they cannot disagree."""
 
-import shlex
 from dataclasses import replace
-from functools import cache
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from fabdispatch.datasets.logs.log import MISSING, Log, offsets_of
-from fabdispatch.datasets.logs.reading import FLAG, Reading, Role
+from fabdispatch.datasets.logs.log import MISSING, Log
+from fabdispatch.datasets.logs.reading import COUNT, DAILY, FLAG, UNKNOWN_UNIT, Reading, Role
 from fabdispatch.datasets.logs.user import odd_cells
 from fabdispatch.datasets.logs.user.cells import read_categories, read_flags, spellings_of
-from fabdispatch.datasets.logs.user.clocks import relative
-from fabdispatch.datasets.logs.user.numbers import read_numbers
+from fabdispatch.datasets.logs.user.clocks import gives_order, relative
+from fabdispatch.datasets.logs.user.kinds import expected
 from fabdispatch.datasets.logs.user.queues import Queues
-from fabdispatch.datasets.logs.user.table import Table
-from fabdispatch.datasets.logs.user.timestamps import COUNT, DAILY, read_times
+from fabdispatch.datasets.logs.user.values import check_unit, read_numbers, read_times
+from fabdispatch.datasets.tables.table import Table
 from fabdispatch.decision import Column, Schema
 from fabdispatch.errors import InputError
 
 MAX_CATEGORIES = 100_000
 _LARGEST = 1e30  # Exports write "never" as 1e38 and the like, which no float32 sum survives.
-_MANY_EMPTY = 20  # So many decisions without a column that is nearly always there: it was lost.
+_MANY_DECISIONS = 20  # Enough to say that a column was lost, or is written in another way.
+_CACHED_ROWS = 10_000  # So many rows of a table stay in the processor's cache.
 
 
-def in_time_order(table: Table, queues: Queues, reading: Reading) -> tuple[np.ndarray, np.ndarray]:
-    """The order of the decisions by the log's clock, and their times in that order."""
-    steps = np.arange(len(queues))
-    if reading.clock is None:
-        return steps, np.zeros(len(queues))
-    role = reading[reading.clock]
-    time = odd_cells.settle(_Cells(table, queues, None).measured(role), queues, True)
-    # A time of day starts again each night, and a plain number may with each run.
-    if role.form == DAILY or (role.form == COUNT and queues.numbered):
-        return steps, np.nan_to_num(time)
-    known = ~np.isnan(time)
-    time = np.where(known, time, np.interp(steps, steps[known], time[known]))
-    order = np.argsort(time, kind="stable")
-    return order, time[order] - time.min()
+class Builder:
+    """Turns a table's columns into a log's, and refuses bad cells.
 
-
-def build(
-    table: Table, queues: Queues, picks: np.ndarray, reading: Reading, model: Schema | None = None
-) -> Log:
-    """The log of these queues. `model` is the schema that a trained model expects.
-
-    The log's reading adds what only the whole table shows, and notes on its cells.
+    Args:
+        table: The table.
+        queues: Its decisions.
+        reading: What its columns are.
+        model: The schema of the model that `reading` came from. Without one the log is for
+            training, and its reading gains what only the whole table shows.
     """
-    cells = _Cells(table, queues, model)
 
-    @cache
-    def origin(name: str) -> np.ndarray:
-        values = cells.measured(reading[name])
-        cells.check_filled(reading[name], values)
-        return cells.settled(reading[name], values)
+    def __init__(
+        self, table: Table, queues: Queues, reading: Reading, model: Schema | None = None
+    ) -> None:
+        self.table, self.queues, self.reading, self.model = table, queues, reading, model
+        self.roles = {role.name: role for role in reading.columns}
+        self.notes: list[str] = []
+        self._origins: dict[str, np.ndarray] = {}
 
-    if model is None and reading.clock:
-        origin(reading.clock)  # It orders the decisions, so its odd cells matter in any case.
-    parts: dict[str, dict[Column, np.ndarray]] = {"status": {}, "candidate": {}}
-    for role in reading.features:
-        names, unit = None, model[role.name].unit if model else ""
+    def sort_by_time(self) -> np.ndarray:
+        """Put the decisions in the order of the log's clock, and return their times."""
+        if self.reading.clock is None:
+            return np.zeros(len(self.queues))
+        clock = self.roles[self.reading.clock]
+        time = self._origin(clock.name)
+        if not gives_order(clock, self.queues):
+            return np.nan_to_num(time)
+        steps, known = np.arange(len(time)), ~np.isnan(time)
+        filled = np.where(known, time, np.interp(steps, steps[known], time[known]))
+        order = np.argsort(filled, kind="stable")
+        self.queues, self._origins[clock.name] = self.queues.take(order), time[order]
+        return filled[order] - filled.min()
+
+    def log(self, chosen: np.ndarray) -> Log:
+        """The log, given which of the table's rows were chosen."""
+        queues = self.queues
+        parts: dict[str, dict[Column, np.ndarray]] = {"status": {}, "candidate": {}}
+        for role in self.reading.features:
+            column, values = self._feature(role)
+            parts[self.roles[role.name].part][column] = values
+        pa.default_memory_pool().release_unused()
+        also_chosen = chosen[queues.rows]
+        picks = queues.first_marked(also_chosen)
+        also_chosen[queues.first + picks] = False
+        if batches := (queues.count(also_chosen) > 0).sum():
+            self.notes.append(f"{batches:,} decisions have several chosen rows, read as a batch.")
+        zeros, notes = np.zeros(len(queues), np.int64), (*self.reading.notes, *self.notes)
+        return Log(
+            schema=Schema(tuple(parts["status"]), tuple(parts["candidate"])),
+            status=_stacked(parts["status"], len(queues)),
+            candidates=_stacked(parts["candidate"], len(queues.rows)),
+            offsets=queues.offsets,
+            chosen=picks,
+            also_chosen=also_chosen if batches else None,
+            rule_choice=picks,
+            override=zeros,
+            overrides=("",),
+            episode=zeros,
+            time=zeros.astype(float),
+            reading=replace(self.reading, columns=tuple(self.roles.values()), notes=notes),
+        )
+
+    def _feature(self, role: Role) -> tuple[Column, np.ndarray]:
+        queues, names, part = self.queues, None, role.part
         if role.kind == "category":
-            values, names = cells.categories(role)
+            values, names = self._categories(role)
         else:
-            values = cells.measured(role)
-        cells.check_filled(role, values)
-        part = role.part
-        if part == "status" and model is None:  # The reading saw only a sample of a big log.
-            steady = odd_cells.nearly_constant(values, queues, odd_cells.TOLERATED)
-            part = part if steady else "candidate"
+            values = self._measured(role)
+        self._check_filled(role, values)
+        # The reading saw only a sample of a big log.
+        is_new_status = part == "status" and self.model is None
+        if is_new_status and not odd_cells.nearly_constant(values, queues, odd_cells.TOLERATED):
+            self._learn(role, part=(part := "candidate"))
         if part == "status":
-            values = queues.each(cells.settled(role, values))
+            values = queues.each(self._settled(role, values))
+        unit = role.unit if role.unit_in_cells else ""
         if role.kind == "timestamp":
-            start = origin(role.since) if role.since else None
-            values = relative(values, start, role.form == DAILY, queues)
-            unit = "" if role.form == COUNT else "h"
-        elif cells.blank_is_no(role, values):
+            origin = self._origin(role.since) if role.since else None
+            values = relative(values, origin, role.form == DAILY, queues)
+            unit = unit if role.form == COUNT else "h"
+        elif self._blank_is_no(role, values):
             values = np.nan_to_num(values)
-        if role.kind == "number":
-            values = values - role.offset
         if part == "status":
             values = values[queues.first]
-        cells.learn(role, part=part)
         if names is not None and (gaps := np.isnan(values)).any():
             values, names = np.where(gaps, len(names), values), (*names, MISSING)
-        values = np.clip(values, -_LARGEST, _LARGEST).astype(np.float32)
-        parts[part][Column(role.name, unit, names)] = values
-    pa.default_memory_pool().release_unused()
-    schema = Schema(tuple(parts["status"]), tuple(parts["candidate"]))
-    status = _stacked(parts["status"], len(queues))
-    candidates = _stacked(parts["candidate"], len(queues.rows))
-    zeros = np.zeros(len(queues), np.int64)
-    roles = tuple(cells.learned.get(role.name, role) for role in reading.columns)
-    return Log(
-        *(schema, status, candidates, offsets_of(queues.sizes), picks, picks, zeros, ("",)),
-        episode=zeros,
-        time=zeros.astype(float),
-        reading=replace(reading, columns=roles, notes=(*reading.notes, *cells.notes)),
-    )
+        values = np.clip(values - role.offset if role.offset else values, -_LARGEST, _LARGEST)
+        unit = self.model[role.name].unit if self.model else unit
+        return Column(role.name, unit, names), values.astype(np.float32)
 
+    def _learn(self, role: Role, **facts: Any) -> None:
+        self.roles[role.name] = replace(self.roles[role.name], **facts)
 
-def _is_binary(values: np.ndarray) -> bool:
-    return bool(((values == 0) | (values == 1) | np.isnan(values)).all())
+    def _origin(self, name: str) -> np.ndarray:
+        """Each decision's value of a clock that other times count from."""
+        if name not in self._origins:
+            values = self._measured(self.roles[name])
+            self._check_filled(self.roles[name], values)
+            self._origins[name] = self._settled(self.roles[name], values)
+        return self._origins[name]
 
-
-def _stacked(columns: dict[Column, np.ndarray], rows: int) -> np.ndarray:
-    table = np.empty((rows, len(columns)), np.float32)
-    for start in range(0, rows, 10_000):  # In stretches that stay in the processor's cache.
-        for index, values in enumerate(columns.values()):
-            table[start : start + 10_000, index] = values[start : start + 10_000]
-    return table
-
-
-class _Cells:
-    """A table's columns in grouped order, with NaN for missing cells, and bad cells refused."""
-
-    def __init__(self, table: Table, queues: Queues, model: Schema | None) -> None:
-        self.table, self.rows, self.trained = table, queues.rows, model is not None
-        self.queues, self.model, self.spellings = queues, model, spellings_of(model)
-        self.notes: list[str] = []
-        self.learned: dict[str, Role] = {}
-
-    def learn(self, role: Role, **facts: str | float) -> None:
-        if not self.trained:
-            role = self.learned.get(role.name, role)
-            self.learned[role.name] = replace(role, **facts)  # type: ignore[arg-type]
-
-    def check_filled(self, role: Role, values: np.ndarray) -> None:
+    def _check_filled(self, role: Role, values: np.ndarray) -> None:
         """Training measures how often a column is filled in; prediction looks out for its loss."""
-        filled = ~np.isnan(values)
-        if not self.trained:
+        filled, count = ~np.isnan(values), len(self.queues)
+        if self.model is None:
             is_flag = role.form == FLAG or (role.kind == "number" and _is_binary(values))
             decisions = self.queues.count(values == 1 if is_flag else filled) > 0
-            self.learn(role, coverage=round(float(decisions.mean()), 3))
-        elif not filled.any() and (role.form != FLAG or role.coverage * len(self.queues) >= 3):
-            if role.coverage >= 0.9 and len(self.queues) >= _MANY_EMPTY:
+            self._learn(role, coverage=round(float(decisions.mean()), 3))
+        elif not filled.any() and (role.form != FLAG or role.coverage * count >= 3):
+            if role.coverage >= 0.9 and count >= _MANY_DECISIONS:
                 raise InputError(
                     f"{self.table.source}: column {role.name} is empty on every row, but the "
                     f"model relies on it: {role.coverage:.0%} of its training decisions had it. "
-                    f"Fill it in, or train a model with --ignore {shlex.quote(role.name)}"
+                    "Fill it in, or train a model that ignores it"
                 )
             self.notes.append(f"{role.name} is empty on every row, though the model uses it.")
 
-    def settled(self, role: Role, values: np.ndarray) -> np.ndarray:
+    def _settled(self, role: Role, values: np.ndarray) -> np.ndarray:
         """A status column's value for each decision."""
         queues, is_time = self.queues, role.kind == "timestamp"
         settled = odd_cells.settle(values, queues, is_time)
@@ -151,7 +151,7 @@ class _Cells:
         rows = odd_cells.odd_rows(values, settled, queues)
         # However short the file, one slip is let through: an odd cell, or a pair that disagrees.
         slip = varying == 1 and len(rows) <= 2
-        if self.trained and not slip and varying > odd_cells.TOLERATED * len(queues):
+        if self.model and not slip and varying > odd_cells.TOLERATED * len(queues):
             decision = queues.each(np.arange(len(queues)))[queues.rows == rows[0]][0]
             raise self.table.error(
                 rows[0],
@@ -162,60 +162,83 @@ class _Cells:
         self.notes.append(odd_cells.note(self.table, role.name, rows, is_time))
         return settled
 
-    def blank_is_no(self, role: Role, values: np.ndarray) -> bool:
+    def _blank_is_no(self, role: Role, values: np.ndarray) -> bool:
         """Whether this is a yes/no column whose empty cells say no, as beside an x."""
         only_marks = bool((values == 1).any() and not (values == 0).any())
         if role.kind == "number":
-            if self.trained:
-                return role.form == FLAG
-            is_flag = _is_binary(values) and (only_marks or not np.isnan(values).any())
-            self.learn(role, form=FLAG if is_flag else role.form)
-            return is_flag
-        if role.form != FLAG:
-            return False
-        if self.model is None:
-            return only_marks
+            if self.model is None and _is_binary(values) and (only_marks or _is_full(values)):
+                self._learn(role, form=FLAG)
+            return self.roles[role.name].form == FLAG
+        if role.form != FLAG or self.model is None:
+            return role.form == FLAG and only_marks
         known = self.model[role.name].categories or ()
         # Where training told blank from no, a few rows of yes and blank do not overrule it.
-        marked = only_marks and len(self.queues) >= _MANY_EMPTY and "false" in known
+        marked = only_marks and len(self.queues) >= _MANY_DECISIONS and "false" in known
         return MISSING not in known or marked
 
-    def _check(self, name: str) -> None:
-        if self.trained and not self.table.is_plain(name):
+    def _require_plain(self, name: str) -> None:
+        if self.model and not self.table.is_plain(name):
             raise InputError(f"{self.table.source}: column {name} holds neither text nor numbers")
 
-    def measured(self, role: Role) -> np.ndarray:
-        self._check(role.name)
-        is_number = role.kind == "number"
-        if role.form == FLAG and not (flags := read_flags(self.table, role.name)).unreadable.any():
-            return flags.values[self.rows]
-        read = read_numbers if is_number else read_times
-        values, unreadable, form = read(self.table, role.name, role.form.removeprefix(FLAG))
-        expected = "a number" if is_number or form == COUNT else "a time such as 2024-01-31 14:30"
+    def _measured(self, role: Role) -> np.ndarray:
+        """A column of numbers or times, in grouped order."""
+        table, name = self.table, role.name
+        self._require_plain(name)
+        if role.form == FLAG and not (flags := read_flags(table[name])).unreadable.any():
+            return flags.values[self.queues.rows]
+        read = (read_numbers if role.kind == "number" else read_times)(table, role)
         fix = "correct or empty the cell"
-        if not self.trained:
-            quoted = shlex.quote(role.name)
-            fix += f", or use --category {quoted} or --ignore {quoted}"
-        self.table.refuse(unreadable, role.name, expected, fix)
-        if not is_number and form != role.form and {form, role.form} & {COUNT, DAILY}:
-            like = {COUNT: "a plain number", DAILY: "a time of day"}.get(role.form, "a date")
-            if not (role.form == DAILY and form != COUNT):
-                self.table.refuse(~np.isnan(values), role.name, f"{like}, as in training", fix)
-        return values[self.rows]
+        if self.model is None:
+            fix += f", read the column as a category, or leave it out with `ignore={name!r}`"
+        table.refuse(read.unreadable, name, expected(role.kind, role.form), fix)
+        if role.kind == "timestamp" and read.form != role.form:
+            # A date holds its time of day, but not the other way round.
+            if COUNT in (read.form, role.form) or read.form == DAILY:
+                like = {COUNT: "a plain number", DAILY: "a time of day"}.get(role.form, "a date")
+                table.refuse(~np.isnan(read.values), name, f"{like}, as in training", fix)
+        elif role.kind == "number" or role.form == COUNT:
+            check_unit(table, role, read)
+        if role.unit == UNKNOWN_UNIT and read.unit:
+            self.notes.append(
+                f"{name} is read in {read.unit}. The model is from before units were stored, so "
+                "it cannot tell whether training had the same; train it again to be sure."
+            )
+        return read.values[self.queues.rows]
 
-    def categories(self, role: Role) -> tuple[np.ndarray, tuple[str, ...]]:
-        self._check(role.name)
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        return spellings_of(self.model)
+
+    def _categories(self, role: Role) -> tuple[np.ndarray, tuple[str, ...]]:
+        """A column's codes in grouped order, and their names."""
+        self._require_plain(role.name)
+        cells, rows = self.table[role.name], self.queues.rows
         if role.form == FLAG:
-            values, unreadable, _ = read_flags(self.table, role.name)
+            flags = read_flags(cells)
             # Anything else is a category that training never saw.
-            other = ("(other)",) if unreadable.any() else ()
-            return np.where(unreadable, 2, values)[self.rows], ("false", "true", *other)
-        codes, names = read_categories(self.table[role.name], self.spellings)
-        if len(names) > MAX_CATEGORIES and not self.trained:
+            other = ("(other)",) if flags.unreadable.any() else ()
+            return np.where(flags.unreadable, 2, flags.values)[rows], ("false", "true", *other)
+        codes, names = read_categories(cells, self._spellings)
+        if len(names) > MAX_CATEGORIES and self.model is None:
             raise InputError(
                 f"{self.table.source}: column {role.name} has {len(names):,} categories, over "
-                f"the limit of {MAX_CATEGORIES:,}; use --ignore {shlex.quote(role.name)}"
+                f"the limit of {MAX_CATEGORIES:,}; leave it out with `ignore={role.name!r}`"
             )
-        filled = np.array([name != MISSING for name in names])
-        lookup = np.where(filled, np.cumsum(filled) - 1, np.nan).astype(np.float32)
-        return lookup[codes[self.rows]], tuple(name for name in names if name != MISSING)
+        return codes[rows], names
+
+
+def _is_binary(values: np.ndarray) -> bool:
+    return bool(((values == 0) | (values == 1) | np.isnan(values)).all())
+
+
+def _is_full(values: np.ndarray) -> bool:
+    return not np.isnan(values).any()
+
+
+def _stacked(columns: dict[Column, np.ndarray], rows: int) -> np.ndarray:
+    table = np.empty((rows, len(columns)), np.float32)
+    for start in range(0, rows, _CACHED_ROWS):
+        stretch = slice(start, start + _CACHED_ROWS)
+        for index, values in enumerate(columns.values()):
+            table[stretch, index] = values[stretch]
+    return table

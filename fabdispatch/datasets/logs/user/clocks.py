@@ -1,19 +1,10 @@
 """The decision's own time, and other times made relative to it or to their queue."""
 
-import re
-
 import numpy as np
-import pandas as pd
 
+from fabdispatch.datasets.logs.reading import COUNT, DAILY, DAY_FIRST, MONTH_FIRST, Role
 from fabdispatch.datasets.logs.user.kinds import Sample, is_code
 from fabdispatch.datasets.logs.user.queues import Queues
-from fabdispatch.datasets.logs.user.timestamps import COUNT, DAILY
-
-NOW = re.compile(
-    r"((decision|dispatch|event|current|sim|simulation|log) ?)?(time|timestamp|clock|datetime)"
-    r"( (h|hr|hours|min|s|sec|utc))?|now|t|ts|(decided|dispatched|logged) at"
-)
-_ELSEWHEN = re.compile(r"\b(end|finish\w*|complet\w*|due|last|next|prev\w*|since|until|shift)\b")
 
 
 def relative(
@@ -30,12 +21,18 @@ def relative(
     return np.round((elapsed + 12) % 24 - 12 if daily else elapsed, 8)
 
 
+def gives_order(clock: Role, queues: Queues) -> bool:
+    """A time of day starts again each night, and a plain number may with each run."""
+    return clock.form != DAILY and not (clock.form == COUNT and queues.numbered)
+
+
 def _trend(values: np.ndarray, when: np.ndarray) -> float:
     """The rank correlation of one value a decision with time."""
     known = ~np.isnan(values + when)
     if known.sum() < 8 or not (np.ptp(values[known]) and np.ptp(when[known])):
         return 0.0
-    return float(np.corrcoef([pd.Series(x[known]).rank() for x in (values, when)])[0, 1])
+    ranks = [np.searchsorted(np.sort(one[known]), one[known]) for one in (values, when)]
+    return float(np.corrcoef(ranks)[0, 1])
 
 
 def _runs(values: np.ndarray, when: np.ndarray) -> bool:
@@ -52,52 +49,51 @@ def _family(sample: Sample) -> str:
     return sample.role.form if sample.role.form in (COUNT, DAILY) else "dated"
 
 
-def set_clocks(samples: list[Sample], queues: Queues) -> Sample | None:
-    """Give each timestamp its origin, find the numbers that are clocks, and return the main one."""
-
-    def own(sample: Sample) -> np.ndarray:
-        return queues.low(sample.values)
-
-    def best(family: str) -> Sample | None:
-        fit = [
-            s
-            for s in samples
-            if (s.role.part, s.role.kind, _family(s)) == ("status", "timestamp", family)
-            and np.isnan(own(s)).mean() <= 0.1
-        ]
-        return max(fit, key=merit, default=None)
+def _origin(samples: list[Sample], family: str, queues: Queues) -> Sample | None:
+    """The status time of this family that is most like the decision's own."""
+    times = [one for one in samples if one.role.kind == "timestamp" and _family(one) == family]
+    shared = [one for one in times if one.role.part == "candidate" and one.varies.any()]
 
     def merit(sample: Sample) -> tuple[float, ...]:
-        named = bool(NOW.fullmatch(sample.words)) - bool(_ELSEWHEN.search(sample.words))
-        moving = round(len(np.unique(own(sample))) / len(queues), 1)
-        return moving > 0, named, moving, not is_code(sample), -np.nanmean(own(sample))
+        # It moves with every decision, and is the earliest time that no arrival comes after.
+        own = sample.values[queues.first]
+        moving = round(len(sample.distinct) / len(queues), 1)
+        past = sum((other.values > sample.values).mean() <= 0.01 for other in shared)
+        return moving > 0, round(2 * moving), past, moving, -np.nanmean(own)
 
-    dated = best("dated")
+    fit = [one for one in times if one.role.part == "status" and np.isnan(one.values).mean() <= 0.1]
+    return max(fit, key=merit, default=None)
+
+
+def set_clocks(samples: list[Sample], queues: Queues) -> Sample | None:
+    """Give each timestamp its origin, find the numbers that are clocks, and return the main one."""
+    dated = _origin(samples, "dated", queues)
     orders = [np.arange(len(queues), dtype=float), queues.rows[queues.first].astype(float)]
-    orders = [own(dated), *orders] if dated else orders
-    numbers = [s for s in samples if s.role.kind == "number" and s.role.part and not s.named]
+    orders += [dated.values[queues.first]] if dated else []
+    numbers = [
+        one for one in samples if one.role.kind == "number" and not (one.kind_given or is_code(one))
+    ]
     for sample in numbers:
-        if sample.role.part == "status" and not is_code(sample):
-            values = own(sample)
-            # In travel data "time" is a trip's length, but then it differs between the rows.
-            is_now = NOW.fullmatch(sample.words) and len(np.unique(values)) > len(values) / 2
-            if is_now or any(
-                _runs(values, when) or _trend(values, when) > 0.995 for when in orders
-            ):
-                sample.update(kind="timestamp", form=COUNT)
-    counted = best(COUNT)
-    orders += [own(counted)] if counted else []
+        own = sample.values[queues.first]
+        runs = (_runs(own, when) or _trend(own, when) > 0.995 for when in orders)
+        if sample.role.part == "status" and not sample.kept and any(runs):
+            sample.update(kind="timestamp", form=COUNT)
+    if counted := _origin(samples, COUNT, queues):
+        orders.append(counted.values[queues.first])
     for sample in numbers:
-        if sample.role.part == "candidate" and not is_code(sample):
-            low, high = own(sample), queues.high(sample.values)
-            middle = (low + high) / 2
-            drifts = np.nanstd(middle) > np.nanmean(high - low) / 2
+        if sample.role.part == "candidate":
+            low, high = queues.low(sample.values), queues.high(sample.values)
+            drifts = np.nanstd((low + high) / 2) > np.nanmean(high - low) / 2
             # Both ends must move: in a queue that only grows, the longest wait moves alone.
-            if drifts and any(min(_trend(low, w), _trend(high, w)) > 0.9 for w in orders):
+            if drifts and any(min(_trend(low, when), _trend(high, when)) > 0.9 for when in orders):
                 sample.update(kind="timestamp", form=COUNT)
 
-    origins = {"dated": dated, DAILY: best(DAILY) or dated, COUNT: counted}
-    main = dated or origins[DAILY] or counted
+    origins = {
+        "dated": dated,
+        DAILY: _origin(samples, DAILY, queues) or dated,
+        COUNT: _origin(samples, COUNT, queues),
+    }
+    main = next(filter(None, origins.values()), None)
     for sample in samples:
         if sample.role.kind == "timestamp" and sample.role.part:
             _place(sample, origins[_family(sample)], sample is main, queues)
@@ -106,7 +102,7 @@ def set_clocks(samples: list[Sample], queues: Queues) -> Sample | None:
 
 def _place(sample: Sample, origin: Sample | None, is_main: bool, queues: Queues) -> None:
     counts = sample.role.form == COUNT
-    if origin and origin is not sample and counts and not sample.named:
+    if origin and origin is not sample and counts and not sample.kind_given:
         # Numbers share a clock only if subtracting it takes their drift away.
         own = (queues.low(sample.values) + queues.high(sample.values)) / 2
         if not np.nanstd(own - queues.low(origin.values)) < 0.6 * np.nanstd(own):
@@ -118,5 +114,5 @@ def _place(sample: Sample, origin: Sample | None, is_main: bool, queues: Queues)
         since = origin.role.name if origin else ""
         start = since or "the earliest in its queue"
         sample.update(since=since, reason=f"{'counted from' if counts else 'hours after'} {start}")
-    if sample.role.form.endswith("presumably"):
+    if sample.role.form in (DAY_FIRST, MONTH_FIRST):
         sample.update(reason=f"{sample.role.reason}; {sample.role.form}")

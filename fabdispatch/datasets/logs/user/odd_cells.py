@@ -3,7 +3,7 @@
 import numpy as np
 
 from fabdispatch.datasets.logs.user.queues import Queues
-from fabdispatch.datasets.logs.user.table import Table
+from fabdispatch.datasets.tables.table import Table
 
 FEW = 0.02  # The share of decisions that may disagree in a column taken for status.
 TOLERATED = 0.1  # The same once it is status: another file or sample must not fall just over.

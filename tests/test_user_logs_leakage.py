@@ -1,8 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
-from user_log_builders import chosen_first, fifo_log, of_chosen, timed_log
+from user_log_builders import HONEST, RULES, chosen_first, fifo_log, line_log, of_chosen, timed_log
 
 from fabdispatch.datasets.logs.user import load_log
+from fabdispatch.datasets.tables.names import Question
 
 
 def some(frame, share):
@@ -34,7 +36,6 @@ LEAKS = {
     "duration or -1, mostly": lambda f: f.work.where((f.chosen == 1) & some(f, 0.9), -1),
     "further wait": lambda f: f.work * (1 - f.chosen),
     "reason for the others": lambda f: f.recipe.where(f.chosen == 0),
-    "reason for most others": lambda f: f.recipe.where((f.chosen == 0) & some(f, 0.9)),
     "state": lambda f: np.where(f.chosen, "RUNNING", "WAITING"),
     "state, mostly": lambda f: np.where(f.chosen & some(f, 0.9), "RUNNING", "WAITING"),
     "many states": lambda f: np.where(f.chosen, "run ", "wait ") + f.recipe,
@@ -89,19 +90,11 @@ def test_a_time_that_causes_the_choice_stays(sizes, name, share, ahead):
     assert name in load_log(frame.assign(chosen=rank == 1)).schema.places
 
 
-@pytest.mark.parametrize("clock", [[], ["now"]], ids=["clock", "no clock"])
-def test_the_name_tells_a_slow_start_from_a_plan(clock):
-    frame = timed_log()
-    times = later(frame, 5 * of_chosen(frame, "work") + (1 - frame.chosen) * frame.work)
-    log = load_log(frame.assign(StartTime=times, planned_start=times).drop(columns=clock))
-    assert {"StartTime", "planned_start"} & set(log.schema.places) == {"planned_start"}
-
-
 def test_a_status_rewritten_on_the_chosen_row_is_left_out():
     frame = timed_log()
     frame["setup"] = np.array(["oxide", "poly", "metal"])[frame.wip % 3]
     frame["setup"] = frame.setup.mask((frame.chosen == 1) & some(frame, 0.3), frame.recipe)
-    assert "only the chosen row differs" in load_log(frame).reading["setup"].reason
+    assert "on the chosen row alone" in load_log(frame).reading["setup"].reason
 
 
 def prefer(frame, wanted):
@@ -126,14 +119,103 @@ def test_a_deadline_that_few_lots_have_stays():
     assert "limit" in log.schema.places
 
 
-@pytest.mark.parametrize(("name", "longest"), [("setup", 7), ("current_recipe", 60)])
-def test_a_tool_that_keeps_its_recipe_when_it_can_is_no_echo(name, longest):
-    frame = fifo_log(low=longest // 2, high=longest)
-    frame[name] = np.array(["oxide", "poly", "metal"])[frame.wip % 3]
-    assert name in load_log(prefer(frame, frame[name] == frame.recipe)).schema.places
-
-
-def test_a_giveaway_that_the_user_insists_on_comes_with_a_warning():
-    log = load_log(timed_log().assign(extra=LEAKS["duration or zero"]), kinds={"extra": "number"})
+def test_a_leak_that_the_user_keeps_comes_with_a_warning():
+    log = load_log(timed_log().assign(extra=LEAKS["duration or zero"]), keep="extra")
     assert "extra" in log.schema.places
-    assert "beware: gives the choice away" in log.reading.notes[0]
+    assert "looks like leakage" in log.reading.notes[0]
+
+
+def outcome(frame, name):
+    try:
+        reading = load_log(frame).reading
+    except Question as question:
+        assert name in str(question) and "`keep=" in str(question) and "`ignore=" in str(question)
+        return "asks"
+    leaks = [role.name for role in reading.columns if role.reason.startswith("leakage")]
+    assert leaks in ([], [name])
+    return "left out" if leaks else "kept"
+
+
+@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("line", [{}, {"tools": 3, "batch": 3}, {"length": 6}], ids=str)
+def test_an_honest_line_is_read_whole_with_no_question(rule, line):
+    log = load_log(line_log(rule, **line)[HONEST])
+    assert set(HONEST) - set(log.schema.places) <= {"decision", "chosen", "now", "lot", "tool"}
+
+
+def noise(frame, scale):
+    return np.random.default_rng(3).uniform(0, scale, len(frame))
+
+
+JOINED_ON = {
+    "final queue time": lambda f: f.final_wait,
+    "final queue time in hours": lambda f: (f.final_wait / 60).round(2),
+    "final queue time, with a delay": lambda f: f.final_wait + noise(f, 2),
+    "final queue time, with gaps": lambda f: f.final_wait.where(some(f, 0.6)),
+    "final queue time, with wrong joins": lambda f: f.final_wait.where(some(f, 0.9), noise(f, 900)),
+    "time at the step": lambda f: f.final_wait + f.work,
+    "start time": lambda f: later(f, (f.final_wait - f.wait).fillna(9999)),
+    "start time in another zone": lambda f: later(f, 60 + (f.final_wait - f.wait).fillna(9999)),
+    "end time": lambda f: later(f, (f.final_wait - f.wait + f.work).fillna(9999)),
+    "recipe afterwards": lambda f: of_chosen(f, "recipe"),
+    "recipe afterwards, with gaps": lambda f: of_chosen(f, "recipe").where(f.decision % 3 > 0),
+    "priority of the chosen lot": lambda f: of_chosen(f, "priority"),
+}
+
+
+@pytest.mark.parametrize("leak", JOINED_ON)
+@pytest.mark.parametrize("rule", ["random", "same recipe"])
+def test_what_was_joined_on_afterwards_is_left_out_whatever_its_name(rule, leak):
+    frame = line_log(rule)
+    assert outcome(frame[HONEST].assign(current=JOINED_ON[leak](frame)), "current") == "left out"
+
+
+IN_DOUBT = {
+    "slack at the start": lambda f: (f.slack - (f.final_wait - f.wait) / 60).round(2),
+    "setup afterwards, by another name": lambda f: "setup " + of_chosen(f, "recipe").str[1:] + "x",
+    "reason for most others": lambda f: f.recipe.str.lower().where((f.chosen == 0) & some(f, 0.8)),
+    "reason on the chosen row": lambda f: ("why " + f.recipe).where((f.chosen == 1) & some(f, 0.1)),
+}
+
+
+@pytest.mark.parametrize("column", IN_DOUBT)
+def test_where_the_cells_cannot_tell_the_user_is_asked_and_settles_it(column):
+    frame = line_log("random")
+    frame = frame[HONEST].assign(extra=IN_DOUBT[column](frame))
+    assert outcome(frame, "extra") == "asks"
+    assert "extra" in load_log(frame, keep=["extra"]).schema.places
+    assert "extra" not in load_log(frame, ignore=["extra"]).schema.places
+
+
+def test_start_times_without_a_clock_ask_but_arrivals_and_due_dates_do_not():
+    frame = line_log("random")
+    start = JOINED_ON["start time"](frame).where(frame.final_wait.notna())
+    assert outcome(frame[HONEST].assign(t=start).drop(columns="now"), " t ") == "asks"
+    for rule in ("fifo", "due date"):
+        assert outcome(line_log(rule)[HONEST].drop(columns="now"), "arrived") == "kept"
+
+
+def test_lots_that_come_with_their_class_show_that_it_is_no_reason():
+    frame = line_log("hot", length=6)[HONEST]
+    assert outcome(frame, "hot") == "kept"
+    assert outcome(frame.drop(columns="lot"), "hot") == "asks"
+
+
+def test_a_tool_that_always_finds_its_recipe_asks_unless_its_changes_show_the_order():
+    frame = fifo_log(low=30, high=60)
+    frame["setup"] = np.array(["oxide", "poly", "metal"])[frame.decision**2 // 7 % 3]
+    assert outcome(prefer(frame, frame.setup == frame.recipe), "setup") == "asks"
+    assert outcome(line_log("same recipe", length=30)[HONEST], "setup") == "kept"
+
+
+@pytest.mark.parametrize(
+    ("file", "name", "result"),
+    [
+        ("queue-time", "queue_time_min", "left out"),
+        ("current-recipe", "current_recipe", "left out"),
+        ("hot-class", "hot_class", "kept"),
+    ],
+)
+def test_known_faults(shared, file, name, result):
+    frame = pd.read_csv(shared / "faults" / "logs" / f"{file}.csv.gz")
+    assert outcome(frame.rename(columns={"event": "decision", "picked": "chosen"}), name) == result
