@@ -7,7 +7,7 @@ from fab_builders import first_choice, lots, run, shop, step
 from fabdispatch.datasets.fab_files import load_fab
 from fabdispatch.envs.fab.episode import Episode
 from fabdispatch.envs.fab.sim.layout import Layout
-from fabdispatch.envs.fab.sim.releases import expected_releases
+from fabdispatch.envs.fab.sim.loads import expected_releases
 from fabdispatch.evaluation.fab.replication import replicate
 
 

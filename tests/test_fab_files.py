@@ -1,5 +1,6 @@
 """Reading fab models from TOML: good files, untidy files and bad ones."""
 
+import json
 import re
 import tomllib
 from contextlib import suppress
@@ -12,10 +13,11 @@ from hypothesis import strategies as st
 
 from fabdispatch.datasets.fab.model import Part, expected_visits
 from fabdispatch.datasets.fab.times import to_minutes
-from fabdispatch.datasets.fab_files import load_fab
+from fabdispatch.datasets.fab_files import BUILT_IN, load_fab
 from fabdispatch.errors import InputError
 
 V1 = Path(__file__).with_name("data") / "fab_v1.toml"
+ENGINEERING = V1.with_name("fab_engineering.toml")
 TEXT = V1.read_text(encoding="utf-8")
 
 
@@ -34,15 +36,64 @@ def test_a_format_1_file_opens_and_runs():
     assert len(run(fab).floor.completions) == 10 * 2 + 2 + 1
 
 
-def test_the_format_1_file_and_the_reference_page_have_every_key():
+def test_the_sample_files_and_the_reference_page_have_every_key():
+    samples = TEXT + ENGINEERING.read_text(encoding="utf-8")
     page = (V1.parents[2] / "docs" / "fab-models.md").read_text(encoding="utf-8")
 
-    assert {key for key in keys_of(Part) if not re.search(rf"\b{key}( =|\.)", TEXT)} == set()
+    assert {key for key in keys_of(Part) if not re.search(rf"\b{key}( =|\.)", samples)} == set()
     assert {key for key in keys_of(Part) if f"`{key}`" not in page} == set()
 
 
 def test_a_file_a_dict_and_a_model_give_the_same_model():
     assert load_fab(V1) == load_fab(tomllib.loads(TEXT)) == load_fab(load_fab(str(V1)))
+
+
+def test_a_model_with_a_schedule_runs_and_survives_json():
+    fab = load_fab(ENGINEERING)
+
+    assert len(run(fab).floor.completions) == 4
+    assert load_fab(json.loads(fab.model_dump_json(exclude_none=True))) == load_fab(fab) == fab
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "place"),
+    [
+        ('warmup = "14 d"', "warmup = 14", "warmup"),
+        ('warmup = "14 d"', 'WARMUP = "336"', "warmup"),
+        ("due_factor = 2.2", "lead_time = 5", "lot_types.analog.lead_time"),
+        ('at = "1 d", every', 'lead_time = 96, at = "1 d", every', "releases[1].lead_time"),
+        ('every = "2 d", lots = 20', "every = 2, lots = 20", "releases[1].every"),
+        ('exponential = "4.8 h"', "exponential = 4.8", "releases[1].every"),
+        ('exponential = "10 d"', "exponential = 10", "stepper.breakdowns[1].uptime"),
+        ('exponential = "8 d"', "exponential = 192", "coater.breakdowns[1].uptime"),
+        ('"14 d", duration = { uniform = ["8 h", "12 h"] }', "14, duration = 10", "[1].every"),
+        ('every = "14 d"', 'first = 7, every = "14 d"', "furnace.maintenance[1].first"),
+        ('batch_wait = "10 h"', "batch_wait = 4", "furnace.batch_wait"),
+        ('"gate coat", lots = 10', '"gate coat", lots = 10, due = 3', "wip[2].due"),
+    ],
+)
+def test_a_bare_number_that_is_implausible_as_minutes_needs_its_unit(tmp_path, old, new, place):
+    text, path = BUILT_IN["default"].read_text(encoding="utf-8"), tmp_path / "fab.toml"
+    path.write_text(text.replace(old, new, 1), encoding="utf-8")
+    line = text[: text.index(old)].count("\n") + 1
+
+    with pytest.raises(InputError, match=rf"line {line}, \S*{re.escape(place)}: a bare number"):
+        load_fab(path)
+
+
+@pytest.mark.parametrize(
+    ("warmup", "step_time", "minutes"),
+    [('"14 min"', 600, 14), ("14", '"5 s"', 14), ("0", 600, 0), ("480", 600, 480)],
+)
+def test_a_short_time_is_kept_if_it_has_a_unit_or_suits_the_fab(
+    tmp_path, warmup, step_time, minutes
+):
+    (tmp_path / "fab.toml").write_text(
+        f"warmup = {warmup}\ngroups.m = {{}}\nroutes.r = [{{ group = 'm', time = {step_time} }}]\n"
+        "lot_types.a = { route = 'r', releases = [{ every = 700 }] }"
+    )
+
+    assert load_fab(load_fab(tmp_path / "fab.toml")).warmup == minutes
 
 
 def test_a_changed_copy_of_a_model_is_checked_again():
@@ -161,7 +212,7 @@ def test_a_batch_that_whole_lots_cannot_fill_needs_a_batch_wait(limits, reason):
     ("data", "message"),
     [
         (b"", "the key 'groups' is missing"),
-        (b"PK\3\4\0\0\0\1", "not a text file"),
+        (b"PK\3\4\0\0\0\1", "cannot be unpacked"),
         (b"warmup = " + b"9" * 5000, "not valid TOML"),
         (b"warmup = " + b"[" * 5000, "not valid TOML"),
         (None, "no such file"),

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from fabdispatch.datasets.fab.smt2020 import read_smt2020
 from fabdispatch.datasets.fab.times import DAY
+from fabdispatch.datasets.fab_files import load_fab
 from fabdispatch.errors import InputError
 
 TINY = Path(__file__).parent / "data" / "smt_tiny"
@@ -55,7 +56,7 @@ def test_steps_are_in_minutes_and_refer_to_positions(tiny):
     assert (clean.queue_limit.to, clean.queue_limit.time) == (2, 90)
     assert oxidise.mean_time(20) == 240
     assert given_keys([oxidise.batch]) == [{"min_wafers": 40, "max_wafers": 80}]
-    assert (expose.setup, expose.setup_time, expose.interval) == ("mask_a", 6, 25)
+    assert (expose.setup, expose.setup_time.mean, expose.interval) == ("mask_a", 6, 25)
     assert (inspect.sampling, inspect.rework.to, inspect.rework.probability) == (0.5, 3, 0.025)
     assert dope.mean_time(20) == 30
     assert (expose.same_tool_as, again.same_tool_as) == (None, 3)
@@ -107,9 +108,8 @@ def test_streams_single_lots_and_initial_lots_form_lot_types(tiny):
     ]
     assert given_keys(logic.wip) == [{"step": 2, "due": DAY}, {"step": 6, "due": -120}]
     assert (rush.priority, rush.weight, rush.releases[0].at) == (25, 2.5, 750)
-    assert given_keys(sensor.releases + sensor.wip) == [
-        {"at": DAY, "lead_time": 360},
-        {"at": 10 * DAY, "lots": 3, "lead_time": DAY},
+    assert given_keys(sensor.schedules + sensor.wip) == [
+        {"at": [DAY] + [10 * DAY] * 3, "lead_time": [360] + [DAY] * 3},
         {"step": 2, "due": 60.5},
     ]
     assert (probe.route, probe.wafers, probe.releases) == ("short", 5, ())
@@ -118,7 +118,156 @@ def test_streams_single_lots_and_initial_lots_form_lot_types(tiny):
 def test_unrelated_lot_names_give_a_type_named_after_its_part(folder):
     put(folder / "order.txt", 4, "LOT", "X17")
 
-    assert len(read_smt2020(folder).lot_types["sensor_prior10_12wafers"].releases) == 2
+    assert len(read_smt2020(folder).lot_types["sensor_prior10_12wafers"].schedules[0].at) == 4
+
+
+def test_single_lots_of_any_size_form_one_type(folder):
+    put(folder / "order.txt", 4, "LOT", "Sensor")  # The first of a series may have no serial.
+    put(folder / "order.txt", 4, "PIECES", "3")
+    put(folder / "order.txt", 4, "DUE", "")
+    put(folder / "WIP.txt", 4, "PIECES", "7")
+
+    sensor = read_smt2020(folder).lot_types["Sensor"]
+
+    assert [len(schedule.at) for schedule in sensor.schedules] == [3, 1]
+    assert sensor.supply() == {7: 1, 12: 3, 3: 1}
+
+
+def test_engineering_features_are_read(folder):
+    put(folder / "tool.txt", 2, "BATCHCRITF", "crit_samepartfam|crit_samestepname")
+    put(folder / "route_sensor.txt", 2, "WHEN", "always")
+    put(folder / "setup.txt", 2, "SDIST", "uniform")
+    put(folder / "setup.txt", 2, "STIME2", "5")
+
+    fab = read_smt2020(folder)
+
+    assert fab.routes["long"][1].batch.family == "chips step 20"
+    assert fab.routes["short"][0].setup_when == "always"
+    assert fab.groups["Doper"].setups[0].time.values == (15, 25)
+
+
+def test_steps_run_from_top_to_bottom_whatever_their_numbers(tiny, folder):
+    put(folder / "route_sensor.txt", 2, "STEP", "9")
+    put(folder / "WIP.txt", 5, "CURSTEP", "9")
+
+    assert read_smt2020(folder) == tiny
+
+
+def test_a_tool_that_holds_one_lot_does_not_cascade(folder):
+    put(folder / "tool.txt", 3, "STNCAP", "")
+
+    assert read_smt2020(folder).routes["long"][0].mean_time(20) == 2 * 20
+
+
+def test_a_tilde_marks_a_row_a_column_or_a_cell_as_a_comment(folder):
+    put(folder / "order.txt", 3, "LOT", "~RushLogic")
+    put(folder / "order.txt", 2, "~checked by", "Ada")
+    put(folder / "route_logic.txt", 5, "StepPercent", "~50")
+
+    fab = read_smt2020(folder)
+
+    assert list(fab.lot_types) == ["Logic", "Sensor", "Probe"]
+    assert fab.routes["long"][3].sampling == 1
+
+
+MASTER = """SIM_START\t03/04/24 06:00:00
+USE_CALENDARS(Y/N)\tY
+COMMENT_CHARACTER\t~
+STATION_FILES\tfile\tmy tools.txt
+ORDER_FILES\tfile\torder.txt
+~ The peak season:
+\tfile\t~peak.txt
+\tfile\tWIP.txt
+OPERATOR_FILES\tnone
+ACTIONLIST_FILES\tfile\t$ASI/lib/stdactl.txt
+FAMREP_FILES\tfile\tstnfam.rdf\toutfile\tstnfam.rep
+SEQ_ADDS_SETUP_DELAYS\tY
+FROMTO_FILES\tfile\tfromto.txt
+"""
+
+
+@pytest.fixture
+def autosched(tmp_path):
+    """The tiny model, laid out as AutoSched keeps one."""
+    folder = shutil.copytree(TINY, tmp_path / "Model" / "smt_tiny.asd")
+    tools = (folder / "tool.txt").rename(folder / "my tools.txt")
+    rewrite(tools, lambda text: re.sub(r";([\w;]+)(.*)", r"\2\n\t\t\t\1", text))
+    rewrite(tools, lambda text: text.replace(";", "\n\t\t\t") + "\t\t\n" * 500)
+    (folder / "options.def").write_text(MASTER)
+    return folder
+
+
+def test_a_model_opens_from_its_folder_the_one_above_or_a_zip_of_either(tiny, autosched, tmp_path):
+    for file in autosched.iterdir():
+        file.write_text(file.read_text(), encoding="utf-16")
+    flat = shutil.make_archive(tmp_path / "smt_tiny", "zip", autosched)
+    deep = shutil.make_archive(tmp_path / "download", "zip", tmp_path, "Model")
+
+    assert [load_fab(s) for s in (autosched, autosched.parent, flat, deep)] == [tiny] * 4
+
+
+def test_a_folder_of_several_models_asks_which(folder, autosched, tmp_path):
+    with pytest.raises(InputError, match=r"several models.*smt_tiny\.asd"):
+        load_fab(tmp_path)
+
+
+def test_the_master_file_switches_things_off(autosched):
+    off = MASTER.replace("\tY", "\tN").replace("file\tfromto.txt", "none")
+    (autosched / "options.def").write_text(
+        off.replace("\tfile\tWIP.txt\n", "").replace("06:", "05:")
+    )
+
+    fab = read_smt2020(autosched)
+
+    assert fab.transport == fab.groups["Oven"].breakdowns == fab.lot_types["Logic"].wip == ()
+    assert fab.groups["Sink"].interval_from == "setup"
+    assert fab.lot_types["Logic"].releases[0].at == 60
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("FILES\tnone", "FILES\tfile\tcrew.txt", "line 9: OPERATOR_FILES is not supported"),
+        ("CHARACTER\t~", "CHARACTER\t#", "line 3: only ~ is supported"),
+        ("03/04/24", "03/05/24", "order.txt, line 2, column START: .*from SIM_START on"),
+        ("~peak", "peak", "line 7: name a file in the model's own folder"),
+    ],
+)
+def test_what_the_master_file_asks_for_is_done_or_refused(autosched, old, new, message):
+    (autosched / "options.def").write_text(MASTER.replace(old, new))
+
+    with pytest.raises(InputError, match=message):
+        read_smt2020(autosched)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("WIP.txt", "WIP.csv"), ("fromto.txt", "From_To.txt.txt"), ("route_logic.txt", "route_logic")],
+)
+def test_a_file_in_another_format_or_spelling_is_read(tiny, folder, old, new):
+    (folder / old).rename(folder / new)
+
+    assert read_smt2020(folder) == tiny
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("WIP.txt", "WIP (1).txt"), ("fromto.txt", "formto.txt"), ("setup.txt", "setups.csv")],
+)
+def test_a_file_with_nearly_the_right_name_is_asked_about(folder, old, new):
+    (folder / "options.def").unlink()
+    (folder / old).rename(folder / new)
+
+    with pytest.raises(InputError, match=re.escape(f"there is no {old}, but {new}")):
+        read_smt2020(folder)
+
+
+def test_a_second_order_file_that_nothing_lists_is_asked_about(folder):
+    (folder / "options.def").unlink()
+    shutil.copy(folder / "order.txt", folder / "E_order.txt")
+
+    with pytest.raises(InputError, match=r"E_order\.txt may be an order file"):
+        read_smt2020(folder)
 
 
 UNTIDY = {
@@ -205,11 +354,12 @@ def test_a_missing_file_that_is_needed_is_named(folder, name):
     ("name", "line", "column", "value", "message"),
     [
         # Not modelled.
-        ("route_logic.txt", 4, "WHEN", "always", "not supported; use need"),
-        ("route_logic.txt", 4, "STIME2", "1", "not supported"),
+        ("route_logic.txt", 4, "WHEN", "never", "not supported; use need or always"),
+        ("route_logic.txt", 4, "STIME2", "1", "constant takes one value"),
+        ("tool.txt", 2, "BATCHCRITF", "crit_samesetup", "not supported"),
         ("route_logic.txt", 5, "RWKTYPE", "piece", "not supported; use lot"),
         ("route_logic.txt", 2, "PDIST", "weibull", "not supported"),
-        ("setup.txt", 2, "SDIST", "uniform", "not supported"),
+        ("setup.txt", 2, "SDIST", "normal", "not supported"),
         ("order.txt", 3, "HOTLOT", "yes", "not supported"),
         ("tool.txt", 2, "RULE", "rule_SSU", "not supported"),
         ("tool.txt", 2, "FWLRANK", "rank_HP;rank_X", "'rank_X' is not supported"),
@@ -220,7 +370,8 @@ def test_a_missing_file_that_is_needed_is_named(folder, name):
         ("part.txt", 2, "ROUTEFILE", "../smt_tiny/route_logic.txt", "model's own folder"),
         ("route_logic.txt", 3, "ROUTE", "lung", "did you mean 'long'"),
         ("route_logic.txt", 3, "STEP", "10", "also on line 2"),
-        ("route_logic.txt", 4, "STEP", "15", "sort the rows"),
+        ("order.txt", 5, "PIECES", "0", "expected 1 to"),
+        ("order.txt", 5, "START", "soon", "expected a date"),
         ("route_logic.txt", 2, "PTIME2", "3", "cannot exceed PTIME"),
         ("route_logic.txt", 2, "PTUNITS", "mni", "did you mean 'min'"),
         ("route_logic.txt", 2, "BATCHMN", "5", "only with PTPER per_batch"),
@@ -230,7 +381,7 @@ def test_a_missing_file_that_is_needed_is_named(folder, name):
         ("tool.txt", 3, "STNFAM", "Oven", "also on line 2"),
         ("tool.txt", 5, "STNGRP", "thermal", "spelled 'Thermal'"),
         ("attach.txt", 2, "RESNAME", "Termal", "did you mean 'Thermal'"),
-        ("order.txt", 2, "DUE", "03/01/24", "before START"),
+        ("order.txt", 2, "DUE", "03/01/24", "not before START"),
         ("order.txt", 3, "LOT", "Logic", "another PART, PRIOR or PIECES"),
         ("WIP.txt", 2, "CURSTEP", "70", "ends it at step 60"),
         ("WIP.txt", 2, "CURSTEP", "", "empty"),
@@ -308,6 +459,30 @@ def test_the_testbed_has_its_known_size(shared, name, steps, machines, initial, 
     for route, days in (("r_3", 24.75), ("r_4", 14.54)):
         minutes = sum(step.mean_time(25) for step in fab.routes[route])
         assert minutes / DAY == pytest.approx(days, abs=0.005)
+
+
+def test_the_authors_hvlm_is_the_copy_with_one_more_initial_lot(shared):
+    theirs = load_fab(shared / "fab" / "authors" / "HVLM_Model")
+    copy = load_fab(shared / "fab" / "SMT2020_HVLM")
+
+    assert (theirs.routes, theirs.transport) == (copy.routes, copy.transport)
+    assert theirs.groups == {
+        name: group.model_copy(update={"interval_from": "setup"})
+        for name, group in copy.groups.items()
+    }
+    assert list(theirs.lot_types) == list(copy.lot_types)
+    assert sum(len(lots.wip) for lots in theirs.lot_types.values()) == 2256
+
+
+def test_the_authors_engineering_lots_are_two_types(shared):
+    fab = load_fab(shared / "fab" / "authors" / "HVLM_E_Model")
+
+    regular, hot = fab.lot_types["E_Lot_3"], fab.lot_types["E_HotLot_3"]
+    assert (len(fab.lot_types), sorted(regular.supply())) == (7, list(range(1, 11)))
+    assert [len(lots.schedules[0].at) for lots in (regular, hot)] == [13_376, 3_344]
+    assert sum(step.setup_when == "always" for step in fab.routes["r_E3"]) == 36
+    families = [fab.routes[route][0].batch.family for route in ("r_3", "r_E3", "r_4")]
+    assert families[0] == families[1] != families[2]
 
 
 def test_the_testbeds_litho_tools_have_their_known_outages(shared):

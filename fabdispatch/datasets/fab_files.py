@@ -6,9 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from fabdispatch._util.files import PathLike, read_text
+from fabdispatch._util.files import ZIP_START, PathLike, read_text, starts_with
+from fabdispatch.datasets.fab.bare_times import check_bare_times, value_at
 from fabdispatch.datasets.fab.checks import build_fab, spell
-from fabdispatch.datasets.fab.model import Fab, Place
+from fabdispatch.datasets.fab.model import Fab, Place, PlacedError
 from fabdispatch.errors import InputError, unknown
 
 BUILT_IN = {
@@ -21,7 +22,15 @@ FabSource = Fab | PathLike | dict[str, Any]
 
 
 def load_fab(source: FabSource = "default") -> Fab:
-    """Read and check a model. A dict has the same keys as a TOML file."""
+    """Read and check a model.
+
+    Args:
+        source: "default" or "minifab", a TOML file, a dict with such a file's keys, an SMT2020
+            folder (zipped or not), or a model to check again.
+
+    Returns:
+        The model.
+    """
     if isinstance(source, Fab):
         # A copy with changed fields has skipped validation.
         return build_fab(source.model_dump(exclude_none=True, warnings=False))
@@ -30,14 +39,15 @@ def load_fab(source: FabSource = "default") -> Fab:
     path = Path(source)
     if isinstance(source, str) and source.lower() in BUILT_IN and not path.is_file():
         path = BUILT_IN[source.lower()]
-    if path.is_dir():
+    is_zip = path.is_file() and starts_with(path, ZIP_START)
+    if path.is_dir() or (is_zip and ".toml" not in path.suffixes):
         from fabdispatch.datasets.fab.smt2020 import read_smt2020
 
         return read_smt2020(path)
     if not path.exists():
         hint = "" if path.suffix else f", and {unknown('built-in fab', str(source), BUILT_IN)}"
         raise InputError(f"{path}: no such file or folder{hint}")
-    if ".txt" in path.suffixes and (path.parent / "part.txt").exists():
+    if {".txt", ".def"}.intersection(path.suffixes) and (path.parent / "part.txt").exists():
         raise InputError(f"{path}: this is one file of an SMT2020 model; give its folder instead")
     return _read_toml(path)
 
@@ -57,7 +67,12 @@ def _read_toml(path: Path) -> Fab:
     def locate(place: Place) -> str:
         return f"{path}, line {_line_of(place, text)}, {spell(place)}" if place else str(path)
 
-    return build_fab(data, locate)
+    fab = build_fab(data, locate)
+    try:
+        check_bare_times(fab, data)
+    except PlacedError as error:
+        raise InputError(f"{locate(error.place)}: {error}") from None
+    return fab
 
 
 def _line_of(place: Place, text: str) -> int:
@@ -68,22 +83,8 @@ def _line_of(place: Place, text: str) -> int:
         head = "\n".join(lines[:count])
         for closing in ("", "]", "]]", "]}", "]}]"):  # The cut may fall inside an array.
             with suppress(tomllib.TOMLDecodeError):
-                return _holds(tomllib.loads(f"{head}\n{closing}"), place)
+                return value_at(tomllib.loads(f"{head}\n{closing}"), place) is not None
         return False
 
     line = bisect_left(range(len(lines) + 1), True, key=defined)
     return line if line <= len(lines) else _line_of(place[:-1], text)
-
-
-def _holds(data: Any, place: Place) -> bool:
-    for key in place:
-        if isinstance(data, list) and isinstance(key, int) and key < len(data):
-            data = data[key]
-        elif isinstance(data, dict):
-            found = [name for name in data if key in (name, name.lower())]
-            if not found:
-                return False
-            data = data[found[0]]
-        else:
-            return False
-    return True

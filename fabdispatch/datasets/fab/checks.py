@@ -12,7 +12,6 @@ from fabdispatch.datasets.fab.model import (
     MAX_LOTS,
     Change,
     Fab,
-    LotType,
     Place,
     PlacedError,
     Step,
@@ -23,7 +22,7 @@ from fabdispatch.datasets.fab.model import (
 from fabdispatch.errors import InputError, unknown
 
 MAX_TOOLS = 20_000
-MAX_STAGES = 500_000  # Steps, summed over lot types.
+MAX_STAGES = 500_000  # Steps, summed over lot types and their sizes.
 MAX_VISITS = 100_000  # Of one lot, on average, rework included.
 MAX_SETUPS = 1_000  # In one group.
 MAX_LOCATIONS = 500
@@ -118,9 +117,10 @@ def _check_lot_types(fab: Fab) -> None:
         for index, initial in enumerate(lots.wip):
             _index(fab.routes[lots.route], initial.step, ("lot_types", name, "wip", index, "step"))
     types, place = fab.lot_types.values(), ("lot_types",)
-    if not any(map(_supply, types)):
+    if not any(lots.releases or lots.schedules or lots.wip for lots in types):
         raise PlacedError(place, "no lot ever enters; give a lot type 'releases' or 'wip'")
-    _at_most(sum(len(fab.routes[lots.route]) for lots in types), MAX_STAGES, "steps", place)
+    steps = sum(len(fab.routes[lots.route]) * len(lots.supply()) for lots in types)
+    _at_most(steps, MAX_STAGES, "steps", place)
     _at_most(sum(w.lots for lots in types for w in lots.wip), MAX_LOTS, "initial lots", place)
 
 
@@ -154,32 +154,24 @@ def _check_groups(fab: Fab) -> None:
                 raise PlacedError(place, unknown("setup", setup, sorted(setups[name])))
 
 
-def _supply(lots: LotType) -> float:
-    """How many lots of this type ever enter."""
-    return sum(initial.lots for initial in lots.wip) + sum(
-        release.lots * ((release.count or math.inf) if release.every else 1)
-        for release in lots.releases
-    )
-
-
 def _check_batches(fab: Fab) -> None:
-    families: dict[Any, tuple[Place, Step, list[LotType]]] = {}
+    families: dict[Any, tuple[Place, Step, list[dict[int, float]]]] = {}
     for name, route in fab.routes.items():
-        types = [lots for lots in fab.lot_types.values() if lots.route == name]
+        supplies = [lots.supply() for lots in fab.lot_types.values() if lots.route == name]
         for index, step in enumerate(route):
             if step.batch:
                 here: Place = ("routes", name, index, "batch")
                 key = (step.group, step.batch.family or here)
                 place, first, members = families.setdefault(key, (here, step, []))
-                members += types
-                for field in ("batch", "time", "interval", "setup", "setup_time"):
+                members += supplies
+                for field in ("batch", "time", "interval", "setup", "setup_time", "setup_when"):
                     if getattr(step, field) != getattr(first, field):
                         other = f"{spell(place[:-1])} of the same family"
                         raise PlacedError(here, f"{field!r} must be the same as in {other}")
     for place, step, members in families.values():
         assert step.batch
         low, high = step.batch.min_wafers, step.batch.max_wafers
-        sizes = [lots.wafers for lots in members]
+        sizes = [size for supply in members for size in supply]
         if sizes and max(sizes) > high:
             raise PlacedError(place, f"a lot of {max(sizes)} wafers does not fit; raise max_wafers")
         if not sizes or fab.groups[step.group].batch_wait is not None:
@@ -189,6 +181,7 @@ def _check_batches(fab: Fab) -> None:
         if high // unit * unit < low:
             reason = f"no number of whole lots makes {low} to {high} wafers"
             raise PlacedError(place, f"this batch can never fill: {reason}; {fix}")
-        if 0 < (wafers := sum(_supply(lots) * lots.wafers for lots in members)) < low:
+        wafers = sum(size * lots for supply in members for size, lots in supply.items())
+        if 0 < wafers < low:
             reason = f"only {wafers} wafers ever enter the fab for it"
             raise PlacedError(place, f"this batch can never fill: {reason}; {fix}")

@@ -3,25 +3,38 @@
 Times are minutes. `docs/fab-models.md` explains each field.
 """
 
-from collections.abc import Sequence
+import math
+from array import array
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
+    PlainSerializer,
+    PlainValidator,
     StrictInt,
     model_validator,
 )
 
-from fabdispatch.datasets.fab.times import Minutes, RandomMinutes, SignedMinutes
+from fabdispatch.datasets.fab.times import (
+    MAX_MINUTES,
+    Minutes,
+    RandomMinutes,
+    SignedMinutes,
+    to_minutes,
+)
 from fabdispatch.errors import unknown
 from fabdispatch.rules import FAB_RULES
 
 FORMAT = 1
 MAX_LOTS = 200_000  # In the fab at once.
+MAX_SCHEDULED = 5_000_000  # Lots in one schedule.
+MAX_WAFERS = 100_000  # In a lot.
 MIN_PERIOD = 0.01  # Anything that recurs faster would keep the clock from moving.
 
 Place = tuple[str | int, ...]
@@ -51,6 +64,39 @@ def _recurring(period: Any) -> Any:
     return period
 
 
+def _wafer_count(value: Any) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer):
+        raise ValueError(f"expected a whole number of wafers, got {value!r:.60}")
+    if not 1 <= value <= MAX_WAFERS:
+        raise ValueError(f"a lot must have 1 to {MAX_WAFERS:,} wafers, got {value}")
+    return int(value)
+
+
+def _column(code: str, read: Callable[[Any], float], low: float, high: float) -> PlainValidator:
+    """Read a long list into an `array` of type `code`, which is small, and quick to copy."""
+
+    def validate(values: Any) -> array:
+        if isinstance(values, array | np.ndarray):
+            values = values.tolist()
+        if not isinstance(values, list | tuple) or not 1 <= len(values) <= MAX_SCHEDULED:
+            raise ValueError(f"expected a list in [ ] of 1 to {MAX_SCHEDULED:,} values")
+        column = array(code)
+        plain = float if code == "d" else int
+        for index, value in enumerate(values):
+            try:
+                column.append(
+                    value if type(value) is plain and low <= value <= high else read(value)
+                )
+            except ValueError as error:
+                raise PlacedError((index,), str(error)) from None
+        return column
+
+    return PlainValidator(validate)
+
+
+MinutesColumn = Annotated[array, _column("d", to_minutes, 0, MAX_MINUTES), PlainSerializer(list)]
+WafersColumn = Annotated[array, _column("i", _wafer_count, 1, MAX_WAFERS), PlainSerializer(list)]
+Wafers = Annotated[int, Field(ge=1, le=MAX_WAFERS)]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 StepName = str | StrictInt  # A step's name, or its number counted from 1.
 Count = Annotated[int, Field(ge=1, le=10**9)]
@@ -114,13 +160,6 @@ class Change(Part):
 
     origin: Name | None = Field(None, alias="from")
     to: Name | None = None
-
-
-class Changeover(Change):
-    time: Minutes
-
-
-class Transport(Change):
     time: RandomMinutes
 
 
@@ -133,11 +172,12 @@ class ToolGroup(Part):
     unload: Minutes = 0.0
     ranking: Rules | None = None
     wake: Annotated[Literal["longest_idle", "least_setup"], BeforeValidator(_fold)] = "longest_idle"
-    setups: tuple[Changeover, ...] = ()
+    setups: tuple[Change, ...] = ()
     min_run: dict[Name, Count] = {}
     min_run_wait: Minutes = 1440.0
     batch_wait: Minutes | None = None
     cascade: Annotated[int, Field(ge=1, le=1000)] = 2
+    interval_from: Annotated[Literal["load", "setup"], BeforeValidator(_fold)] = "load"
     breakdowns: Annotated[tuple[Breakdown, ...], Field(max_length=50)] = ()
     maintenance: Annotated[tuple[Maintenance, ...], Field(max_length=50)] = ()
 
@@ -178,7 +218,8 @@ class Step(Part):
     per: Annotated[Literal["lot", "wafer"], BeforeValidator(_fold)] = "lot"
     interval: Minutes | None = None
     setup: Name | None = None
-    setup_time: Minutes | None = None
+    setup_time: RandomMinutes | None = None
+    setup_when: Annotated[Literal["changed", "always"], BeforeValidator(_fold)] = "changed"
     batch: Batch | None = None
     sampling: Annotated[float, Field(gt=0, le=1)] = 1.0
     rework: Rework | None = None
@@ -191,6 +232,8 @@ class Step(Part):
             raise PlacedError(("per",), "a batch takes one time whatever its size; remove 'per'")
         if self.setup_time is not None and self.setup is None:
             raise PlacedError(("setup_time",), "name the 'setup' that this time is for")
+        if self.setup_when == "always" and self.setup is None:
+            raise PlacedError(("setup_when",), "name the 'setup' that every lot needs")
         return self
 
     def time_terms(self, wafers: int) -> tuple[float, float]:
@@ -202,6 +245,12 @@ class Step(Part):
     def mean_time(self, wafers: int) -> float:
         scale, shift = self.time_terms(wafers)
         return scale * self.time.mean + shift
+
+    def cascade_interval(self, wafers: int) -> float:
+        """Minutes until a cascading tool takes its next job; infinite for any other."""
+        if self.interval is None:
+            return math.inf
+        return self.interval * (wafers if self.per == "wafer" else 1)
 
 
 class Release(Part):
@@ -230,24 +279,46 @@ class Release(Part):
         return [self.model_copy(update={"at": at, "lots": 1, "spacing": 0.0}) for at in times]
 
 
+class Schedule(Part):
+    """Single lots with their own dates, as columns: lot k is released at `at[k]`."""
+
+    at: MinutesColumn
+    lead_time: MinutesColumn | None = None
+    wafers: WafersColumn | None = None
+
+    @model_validator(mode="after")
+    def _in_order_of_release(self) -> Self:
+        order = np.argsort(self.at, kind="stable")
+        for key, column in self:
+            if column is None:
+                continue
+            if len(column) != len(order):
+                counts = f"{len(column):,} values, and 'at' has {len(order):,}"
+                raise PlacedError((key,), f"give one value for each lot: this has {counts}")
+            np.asarray(column)[:] = np.asarray(column)[order]
+        return self
+
+
 class InitialLots(Part):
     """Lots that wait at `step` at time zero. `due` may be negative: already late."""
 
     step: StepName
     lots: Annotated[int, Field(ge=1, le=MAX_LOTS)] = 1
     due: SignedMinutes | None = None
+    wafers: Wafers | None = None
 
 
 class LotType(Part):
     """A product at one priority, and how its lots enter the fab."""
 
     route: Name
-    wafers: Annotated[int, Field(ge=1, le=100_000)] = 25
+    wafers: Wafers = 25
     priority: Annotated[float, Field(ge=-1e6, le=1e6)] = 0.0
     weight: Annotated[float, Field(ge=1e-6, le=1e6)] = 1.0
     lead_time: Minutes | None = None
     due_factor: Annotated[float, Field(gt=0, le=1000)] | None = None
     releases: tuple[Release, ...] = ()
+    schedules: tuple[Schedule, ...] = ()
     wip: tuple[InitialLots, ...] = ()
 
     @model_validator(mode="after")
@@ -256,15 +327,47 @@ class LotType(Part):
             raise PlacedError(("due_factor",), "give 'lead_time' or 'due_factor', not both")
         return self
 
+    def supply(self) -> dict[int, float]:
+        """How many lots of each size ever enter, by their wafers. The usual size comes first."""
+        lots: dict[int, float] = {self.wafers: 0}
+        for release in self.releases:
+            lots[self.wafers] += release.lots * (
+                (release.count or math.inf) if release.every else 1
+            )
+        sized = [(initial.wafers or self.wafers, initial.lots) for initial in self.wip]
+        for schedule in self.schedules:
+            sized += self.sizes_in(schedule).items()
+        for wafers, count in sized:
+            lots[wafers] = lots.get(wafers, 0) + count
+        return lots
+
+    def sizes_in(self, schedule: Schedule) -> dict[int, int]:
+        """How many of a schedule's lots have each number of wafers."""
+        if schedule.wafers is None:
+            return {self.wafers: len(schedule.at)}
+        counts = np.bincount(schedule.wafers)
+        return {wafers: int(counts[wafers]) for wafers in counts.nonzero()[0].tolist()}
+
 
 class Fab(Part):
-    """A whole model. Build one with `load_fab`, from a name, a file, a folder or a dict."""
+    """A whole model. Build one with `load_fab`, from a name, a file, a folder or a dict.
+
+    Attributes:
+        format: The version of the file format.
+        name: Shown in pictures and reports.
+        warmup: Minutes that are run before an episode counts.
+        ranking: The rules that decide wherever no policy does.
+        transport: The times of moves between locations.
+        groups: Tool groups by name.
+        routes: Lists of steps by name.
+        lot_types: Lot types by name.
+    """
 
     format: Literal[1] = 1
     name: Name = "fab"
     warmup: Minutes | None = None
     ranking: Rules = ("priority", "setup", "fifo")
-    transport: tuple[Transport, ...] = ()
+    transport: tuple[Change, ...] = ()
     groups: Annotated[dict[Name, ToolGroup], Field(min_length=1, max_length=2000)]
     routes: Annotated[
         dict[Name, Annotated[tuple[Step, ...], Field(min_length=1, max_length=10_000)]],
@@ -272,15 +375,37 @@ class Fab(Part):
     ]
     lot_types: Annotated[dict[Name, LotType], Field(min_length=1)]
 
-    def raw_process_time(self, lot_type: str) -> float:
-        """Mean minutes of loading, processing and unloading, sampled steps by their chance."""
+    def raw_process_time(self, lot_type: str, wafers: int | None = None) -> float:
+        """Mean minutes of loading, processing and unloading, sampled steps by their chance.
+
+        Args:
+            lot_type: The lot type's name.
+            wafers: The lot's size, if not the type's usual one.
+        """
         lots = self.lot_types[lot_type]
-        return sum(step.sampling * self.stay(step, lots.wafers) for step in self.routes[lots.route])
+        route, wafers = self.routes[lots.route], wafers or lots.wafers
+        return sum(step.sampling * self.stay(step, wafers) for step in route)
 
     def stay(self, step: Step, wafers: int) -> float:
-        """Mean minutes that a lot spends on the tool, setup apart."""
+        """Mean minutes that a lot spends on the tool, setup apart.
+
+        Args:
+            step: A step of one of the routes.
+            wafers: The lot's size.
+        """
         group = self.groups[step.group]
         return group.load + step.mean_time(wafers) + group.unload
+
+    def work(self, step: Step, wafers: int) -> float:
+        """Mean minutes of work that a lot adds to each tool of the group, with full batches.
+
+        Args:
+            step: A step of one of the routes.
+            wafers: The lot's size.
+        """
+        held = min(self.stay(step, wafers), step.cascade_interval(wafers))
+        share = wafers / step.batch.max_wafers if step.batch else 1.0
+        return held * share / self.groups[step.group].tools
 
 
 def step_index(route: Sequence[Step], name: StepName) -> int:

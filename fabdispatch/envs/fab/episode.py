@@ -7,7 +7,7 @@ from typing import Self
 from fabdispatch.datasets.fab.times import DAY
 from fabdispatch.envs.fab.sim.engine import MAX_DAYS, Simulation
 from fabdispatch.envs.fab.sim.layout import Layout
-from fabdispatch.envs.fab.sim.releases import expected_releases
+from fabdispatch.envs.fab.sim.loads import expected_releases
 from fabdispatch.errors import InputError, require_within
 
 

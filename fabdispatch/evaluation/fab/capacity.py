@@ -57,7 +57,7 @@ def capacity(fab: FabSource = "default", day: float | None = None) -> Capacity:
 def capacity_of(layout: Layout, day: float) -> Capacity:
     require_within("day", day, 0, MAX_DAYS)
     fab, rates = layout.fab, [release_rate(lots, day * DAY) for lots in layout.lot_types]
-    least, likely = (planned_loads(layout, rates, setups) for setups in (False, True))
+    least, likely = (planned_loads(fab, rates, setups) for setups in (False, True))
     lot_types = {
         name: {"lots_a_day": rate * DAY, "raw_process_hours": minutes / HOUR}
         for name, rate, minutes in zip(fab.lot_types, rates, layout.raw_process_times, strict=True)
@@ -86,5 +86,5 @@ def _likely_slips(layout: Layout) -> list[str]:
     return notes + [
         f"No lot of type {name} ever enters: it has no releases."
         for name, lots in fab.lot_types.items()
-        if not (lots.releases or lots.wip)
+        if not (lots.releases or lots.schedules or lots.wip)
     ]

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from statistics import fmean
 
 from fabdispatch.datasets.fab.times import DAY
 from fabdispatch.envs.fab.sim.layout import Layout
@@ -42,7 +43,9 @@ def planned_cycle_days(layout: Layout) -> float:
     longest = 0.0
     for lots, raw in zip(layout.lot_types, layout.raw_process_times, strict=True):
         own = lots.due_factor * raw if lots.due_factor else lots.lead_time or 0.0
-        lead_time = max((release.lead_time or own for release in lots.releases), default=own)
+        lead_times = [release.lead_time or own for release in lots.releases]
+        lead_times += [fmean(schedule.lead_time or [own]) for schedule in lots.schedules]
+        lead_time = max(lead_times, default=own)
         longest = max(longest, min(max(lead_time, 2 * raw), 5 * raw))
     return longest / DAY
 

@@ -14,15 +14,19 @@ __all__ = ["read_smt2020"]
 
 
 def read_smt2020(folder: Path) -> Fab:
-    """Read and check a model. A fault is reported by file, line and column."""
+    """Read and check a model. A fault is reported by file, line and column.
+
+    Args:
+        folder: The model's folder, one above it, or a zip of either.
+    """
     source = Folder(folder)
-    parts = read_routes(source)
-    routes = {route.name: route for route in parts.values()}
     groups, families = read_groups(source)
+    parts = read_routes(source, families)
+    routes = {route.name: route for route in parts.values()}
     add_setups(source, groups, families, routes.values())
     attach_calendars(source, groups, families)
     data = {
-        "name": folder.resolve().name[:200] or "fab",
+        "name": source.name,
         "transport": read_transport(source),
         "groups": groups,
         "routes": {name: route.steps for name, route in routes.items()},

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from fabdispatch.datasets.fab.smt2020.cells import minutes, only, random_minutes
 from fabdispatch.datasets.fab.smt2020.folder import Data, Folder, by_name
-from fabdispatch.datasets.tables.old_reader import Row
+from fabdispatch.datasets.tables.rows import Row
 from fabdispatch.errors import InputError, unknown
 
 REPAIR = "MTTRDIST MTTR2"
@@ -20,14 +20,17 @@ WAFERS = ("pieces", "piece", "wafers")
 
 
 def attach_calendars(folder: Folder, groups: dict[str, Data], families: dict[str, Row]) -> None:
+    if not folder.is_on("USE_CALENDARS"):
+        return
     down = "DOWNCALNAME DOWNCALTYPE MTTF MTTFUNITS MTTR MTTRUNITS", f"MTTFDIST MTTF2 {REPAIR}"
     pm = "PMCALNAME PMCALTYPE MTBPM MTTR MTTRUNITS", f"MTBPMUNITS {REPAIR}"
     calendars = {
-        "breakdowns": by_name(folder.rows("downcal.txt", *down), "DOWNCALNAME"),
-        "maintenance": by_name(folder.rows("pmcal.txt", *pm), "PMCALNAME"),
+        "breakdowns": by_name(folder.rows("DOWNCAL_FILES", *down), "DOWNCALNAME"),
+        "maintenance": by_name(folder.rows("PMCAL_FILES", *pm), "PMCALNAME"),
     }
-    rows = folder.rows("attach.txt", "CALNAME CALTYPE RESTYPE RESNAME", "FOADIST FOA FOA2 FOAUNITS")
-    if any(calendars.values()) and not rows:
+    first_due = "FOADIST FOA FOA2 FOAUNITS"
+    rows = folder.rows("ATTACH_FILES", "CALNAME CALTYPE RESTYPE RESNAME", first_due)
+    if any(calendars.values()) and not rows and "ATTACH_FILES" not in folder.options:
         fix = "attach them, or remove downcal.txt and pmcal.txt if tools are never to stop"
         raise InputError(f"{folder.require('attach.txt')}: no calendar is attached; {fix}")
     attached: dict[tuple[str, Row], Row] = {}

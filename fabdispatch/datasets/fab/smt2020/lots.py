@@ -1,20 +1,21 @@
-"""Order files and initial lots, gathered into lot types."""
+"""Orders and initial lots, gathered into lot types."""
 
+import math
 import re
 from collections import defaultdict
-from collections.abc import Container
-from datetime import timedelta
-from pathlib import Path
+from collections.abc import Container, Iterator
+from typing import NamedTuple
 
-from fabdispatch._util.files import read_text
+import numpy as np
+
+from fabdispatch.datasets.fab.model import MAX_SCHEDULED, MAX_WAFERS
 from fabdispatch.datasets.fab.smt2020.cells import YES_NO, random_minutes, unused
-from fabdispatch.datasets.fab.smt2020.folder import Data, Folder, read
+from fabdispatch.datasets.fab.smt2020.folder import Data, Folder
+from fabdispatch.datasets.fab.smt2020.orders import Orders, read_orders, repeats
 from fabdispatch.datasets.fab.smt2020.routes import Route
-from fabdispatch.datasets.tables.old_reader import Row, Table
-from fabdispatch.errors import InputError, unknown
+from fabdispatch.datasets.tables.rows import Row
+from fabdispatch.errors import unknown
 
-REQUIRED = "LOT PART PRIOR PIECES START"
-OPTIONAL = "DUE RDIST REPEAT REPEAT2 RUNITS RPT# LOTSPERRPT HOTLOT CURSTEP"
 COLUMNS = {
     "wafers": "PIECES",
     "priority": "PRIOR",
@@ -28,81 +29,43 @@ COLUMNS = {
     "step": "CURSTEP",
 }
 REGULAR_PRIORITY = 10  # Such a lot has weight 1.
-MINUTE = timedelta(minutes=1)
+_SERIAL = re.compile(r"^Init_|[_-]\d+$")  # `Init_Lot_3_17` and `Lot_3_17` are lots of `Lot_3`.
 
-Kind = tuple[str, float, int]  # Part, priority, wafers.
+
+class Kind(NamedTuple):
+    """What the lots of one type have in common."""
+
+    part: str
+    priority: float
 
 
 def read_lot_types(folder: Folder, parts: dict[str, Route]) -> dict[str, Data]:
-    tables = _lot_tables(folder)
-    rows = [row for table in tables for row in table]
-    if not rows:
-        raise InputError(f"{folder.path}: no lot ever enters; add a row to order.txt or WIP.txt")
-    # Once one file is day first, the format's own order is no safe guess for the others.
-    month_first = not any("day" in table.date_orders for table in tables)
-    starts = {row: row.date("START", month_first) for row in rows}
-    zero = min(starts.values())
     types: dict[str, Data] = {}
-    for name, members in _gather(rows, parts).items():
-        part, priority, wafers = _kind(members[0], parts)
-        folder.note(("lot_types", name), members[0], COLUMNS)
+    for name, members in _gather(read_orders(folder), parts).items():
+        here, first = ("lot_types", name), members[0].row
+        part, priority = _kind(first, parts)
+        folder.note(here, first, COLUMNS)
+        wafers = _wafers(first) if repeats(first) else _middle_size(members)
         types[name] = {
             "route": parts[part].name,
             "wafers": wafers,
             "priority": priority,
             "weight": priority / REGULAR_PRIORITY,
         }
-        for row in members:
-            at = (starts[row] - zero) / MINUTE
-            due = (row.date("DUE", month_first) - starts[row]) / MINUTE if "DUE" in row else None
-            if "CURSTEP" not in row:
-                key, entry = "releases", _release(row, at, due)
-            elif at:
-                fix = f"make it {zero}, the earliest START in the model"
-                raise row.error("START", f"lots with a CURSTEP must be there at time zero; {fix}")
+        singles = []
+        for orders in members:
+            if "CURSTEP" in orders.row:
+                key, entry = "wip", _initial_lots(orders, parts[part], wafers)
+            elif repeats(orders.row):
+                key, entry = "releases", _stream(orders)
             else:
-                unused(row, "REPEAT RPT#", "an empty CURSTEP")
-                key, entry = "wip", {"step": parts[part].number(row, "CURSTEP"), "due": due}
+                singles.append(orders)
+                continue
             entries = types[name].setdefault(key, [])
-            folder.note(("lot_types", name, key, len(entries)), row, COLUMNS)
-            entries.append({**entry, "lots": row.whole("LOTSPERRPT", 1)})
+            folder.note((*here, key, len(entries)), orders.row, COLUMNS)
+            entries.append({**entry, "lots": orders.row.whole("LOTSPERRPT", 1)})
+        types[name]["schedules"] = list(_schedules(singles, wafers))
     return types
-
-
-def _lot_tables(folder: Folder) -> list[Table]:
-    def lots(file: Path) -> Table:
-        return read(file, REQUIRED, OPTIONAL, labels="ORDER TRACE")
-
-    listed = _order_files(folder)
-    files = [
-        folder.require(name, named_at=where) for name, where in listed if not name.startswith("~")
-    ]
-    tables = [
-        lots(file) for file in dict.fromkeys(files if listed else [folder.require("order.txt")])
-    ]
-    mentioned = [folder.find(name.lstrip("~ ")) for name, _ in listed]
-    has_wip = any("CURSTEP" in row for table in tables for row in table)
-    if (wip := folder.find("WIP.txt")) and wip not in mentioned and not (listed and has_wip):
-        tables.append(lots(wip))
-    for table in tables:
-        for row in table if table.path == wip else ():
-            row.text("CURSTEP")  # An empty one would turn an initial lot into a release.
-    return tables
-
-
-def _order_files(folder: Folder) -> list[tuple[str, str]]:
-    """The names after ORDER_FILES in options.def, on its line or below it, and where each is."""
-    file = folder.find("options.def")
-    names, inside = [], False
-    for number, line in enumerate(read_text(file, 1).split("\n") if file else (), 1):
-        words = [
-            word.replace('"', "") for word in re.findall(r'(?:~ *)?(?:"[^"]+"|[^\s,;"]+)', line)
-        ]
-        if words and not line[0].isspace() and "." not in words[0]:  # An option's name.
-            inside = words.pop(0).upper() == "ORDER_FILES"
-        if inside:
-            names += [(word, f"{file}, line {number}") for word in words]
-    return names
 
 
 def _kind(row: Row, parts: dict[str, Route]) -> Kind:
@@ -112,56 +75,123 @@ def _kind(row: Row, parts: dict[str, Route]) -> Kind:
         raise row.error("PRIOR", "must be above 0, as it also sets the weight; 10 is a regular lot")
     if row.keyword("HOTLOT", YES_NO, "no"):
         raise row.error("HOTLOT", "reserving tools ahead is not supported; write no, and use PRIOR")
-    return part, priority, row.whole("PIECES")
+    return Kind(part, priority)
 
 
-def _repeats(row: Row) -> bool:
-    return row.whole("RPT#") != 1 if "REPEAT" in row or "RPT#" in row else False
+def _count(row: Row, column: str, most: int, default: int | None = None) -> int:
+    if not 1 <= (count := row.whole(column, default)) <= most:
+        raise row.error(column, f"expected 1 to {most:,}, got {row.text(column)!r:.60}")
+    return count
 
 
-def _release(row: Row, at: float, lead_time: float | None) -> Data:
-    if lead_time is not None and lead_time < 0:
-        raise row.error("DUE", "this is before START; check both dates")
-    release = {"at": at, "lead_time": lead_time}
-    if _repeats(row):
-        release["every"] = random_minutes(row, "RDIST", "REPEAT", "RUNITS")
-        release["count"] = row.whole("RPT#")
-    return release
+def _wafers(row: Row) -> int:
+    return _count(row, "PIECES", MAX_WAFERS)
 
 
-def _gather(rows: list[Row], parts: dict[str, Route]) -> dict[str, list[Row]]:
+def _middle_size(members: list[Orders]) -> int:
+    sizes = np.repeat([_wafers(orders.row) for orders in members], [len(o.at) for o in members])
+    return int(np.quantile(sizes, 0.5, method="lower"))
+
+
+def _lead_time(orders: Orders) -> float | None:
+    return None if math.isnan(orders.lead_time[0]) else float(orders.lead_time[0])
+
+
+def _initial_lots(orders: Orders, route: Route, usual_wafers: int) -> Data:
+    row = orders.row
+    if orders.at[0]:
+        fix = "make it SIM_START, or with none, the earliest START in the model"
+        raise row.error("START", f"lots with a CURSTEP must be there at time zero; {fix}")
+    unused(row, "REPEAT RPT#", "an empty CURSTEP")
+    wafers = None if _wafers(row) == usual_wafers else _wafers(row)
+    return {"step": route.number(row, "CURSTEP"), "due": _lead_time(orders), "wafers": wafers}
+
+
+def _stream(orders: Orders) -> Data:
+    return {
+        "at": float(orders.at[0]),
+        "lead_time": _lead_time(orders),
+        "every": random_minutes(orders.row, "RDIST", "REPEAT", "RUNITS"),
+        "count": orders.row.whole("RPT#"),
+    }
+
+
+def _schedules(singles: list[Orders], usual_wafers: int) -> Iterator[Data]:
+    """The lots that have a due date, and those that have none, each in the files' order."""
+    for has_due in (True, False):
+        alike = [orders for orders in singles if (_lead_time(orders) is not None) == has_due]
+        if not alike:
+            continue
+        rows = [len(orders.at) for orders in alike]
+        lots = np.repeat([_count(o.row, "LOTSPERRPT", MAX_SCHEDULED, 1) for o in alike], rows)
+        if lots.sum() > MAX_SCHEDULED:
+            raise alike[0].row.error(None, f"over the limit of {MAX_SCHEDULED:,} lots of one type")
+        listed = np.argsort(np.concatenate([orders.positions for orders in alike]))
+        each = np.repeat(listed, lots[listed])
+        wafers = np.repeat([_wafers(orders.row) for orders in alike], rows)[each]
+        yield {
+            "at": np.concatenate([orders.at for orders in alike])[each],
+            "lead_time": np.concatenate([o.lead_time for o in alike])[each] if has_due else None,
+            "wafers": wafers if (wafers != usual_wafers).any() else None,
+        }
+
+
+def _gather(all_orders: list[Orders], parts: dict[str, Route]) -> dict[str, list[Orders]]:
     """A stream names its lot type. Single lots join a stream like them, or else each other."""
-    types: dict[str, list[Row]] = {}
-    streams: dict[Kind, list[str]] = defaultdict(list)
-    singles: dict[Kind, list[Row]] = defaultdict(list)
-    for row in rows:
-        kind, name = _kind(row, parts), row.text("LOT")
-        if "CURSTEP" in row or not _repeats(row):
-            singles[kind].append(row)
-        elif name in types and name not in streams[kind]:
-            other = f"line {types[name][0].line} with another PART, PRIOR or PIECES"
+    types: dict[str, list[Orders]] = {}
+    streams: dict[Kind, dict[str, int]] = defaultdict(dict)  # The wafers of each, by its name.
+    singles: dict[Kind, list[Orders]] = defaultdict(list)
+    for orders in all_orders:
+        row, kind = orders.row, _kind(orders.row, parts)
+        if "CURSTEP" in row or not repeats(row):
+            singles[kind].append(orders)
+            continue
+        name, label = row.text("LOT"), row.text("ORDER", "")
+        if label.startswith(f"O_{name}_"):  # The authors' reports go by this fuller name.
+            name = label.removeprefix("O_")
+        if name in types and streams[kind].get(name) != _wafers(row):
+            other = f"line {types[name][0].row.line} with another PART, PRIOR or PIECES"
             raise row.error("LOT", f"{name!r} is also on {other}; rename one")
-        else:
-            types.setdefault(name, []).append(row)
-            streams[kind].append(name)
+        types.setdefault(name, []).append(orders)
+        streams[kind][name] = _wafers(row)
     for kind, members in singles.items():
-        names = streams[kind] or [_new_name(kind, members, types)]
-        for row in members:
-            types.setdefault(_stem(row) if _stem(row) in names else names[0], []).append(row)
+        if not streams[kind]:
+            types[_new_name(kind, members, types)] = members
+            continue
+        for orders in members:
+            sizes = streams[kind]
+            default = min(sizes, key=lambda name: sizes[name] != _wafers(orders.row))
+            names = np.array([stem if stem in sizes else default for stem in _stems(orders)])
+            for name in sizes:
+                if name in names:
+                    types[name].append(orders.take(names == name))
     return types
 
 
-def _stem(row: Row) -> str:
-    """`Init_Lot_3_17` and `Lot_3_17` are lots of the type `Lot_3`."""
-    return re.sub(r"^Init_|[_-]\d+$", "", row.text("LOT"))
+def _stems(orders: Orders) -> list[str]:
+    return [_SERIAL.sub("", name) for name in orders.names]
 
 
-def _new_name(kind: Kind, members: list[Row], taken: Container[str]) -> str:
-    released = [row for row in members if "CURSTEP" not in row]
-    for names in ({row.text("LOT") for row in released}, set(map(_stem, released or members))):
+def _spellings(members: list[Orders]) -> Iterator[set[str]]:
+    """Ways to name these lots, best first. One serves if it calls them all the same."""
+    released = [orders for orders in members if "CURSTEP" not in orders.row]
+    labels = {label for orders in released for label in orders.labels}
+    if all(label.startswith("O_") for label in labels):
+        yield {label.removeprefix("O_") for label in labels}
+    names = {name for orders in released for name in orders.names}
+    yield names
+    names = names or {name for orders in members for name in orders.names}
+    yield {_SERIAL.sub("", name) for name in names}
+    first = min(names, key=len)  # In a series, the first lot may have no serial.
+    yield {first} if all(first in (name, _SERIAL.sub("", name)) for name in names) else set()
+
+
+def _new_name(kind: Kind, members: list[Orders], taken: Container[str]) -> str:
+    for names in _spellings(members):
         if len(names) == 1 and (name := names.pop()) and name not in taken:
             return name
-    name = "{}_prior{:g}_{}wafers".format(*kind)
+    sizes = {_wafers(orders.row) for orders in members}
+    name = f"{kind.part}_prior{kind.priority:g}" + (f"_{min(sizes)}wafers" * (len(sizes) == 1))
     while name in taken:
         name += "_"
     return name

@@ -2,22 +2,31 @@
 
 import re
 from dataclasses import dataclass, field
-from pathlib import Path
 
-from fabdispatch.datasets.fab.smt2020.cells import YES_NO, minutes, only, random_minutes, unused
-from fabdispatch.datasets.fab.smt2020.folder import Data, Folder, by_name, filled, read
-from fabdispatch.datasets.tables.old_reader import Row
+from fabdispatch._util.files import File
+from fabdispatch.datasets.fab.smt2020.cells import (
+    YES_NO,
+    keywords,
+    minutes,
+    only,
+    random_minutes,
+    setup_minutes,
+    unused,
+)
+from fabdispatch.datasets.fab.smt2020.folder import Data, Folder, by_name, read
+from fabdispatch.datasets.tables.rows import Row
 from fabdispatch.errors import unknown
 
 REQUIRED = "ROUTE STEP STNFAM PTIME PTUNITS PTPER"
-OPTIONAL = """DESC PDIST PTIME2 BATCHMN BATCHMX SETUP WHEN STIME STUNITS SVESTN FORSTEP
-    BatchInterval BatchIntUnits PartInterval PartIntUnits RWKSTEP REWORK RWKTYPE StepPercent
-    STEP_CQT CQT CQTUNITS"""
+OPTIONAL = """DESC PDIST PTIME2 BATCHMN BATCHMX SETUP WHEN SDIST STIME STIME2 STUNITS SVESTN
+    FORSTEP BatchInterval BatchIntUnits PartInterval PartIntUnits RWKSTEP REWORK RWKTYPE
+    StepPercent STEP_CQT CQT CQTUNITS"""
 COLUMNS = {
     "group": "STNFAM",
     "time": "PTIME",
     "setup": "SETUP",
     "setup_time": "STIME",
+    "setup_when": "WHEN",
     "batch": "BATCHMN",
     "max_wafers": "BATCHMX",
     "sampling": "StepPercent",
@@ -30,6 +39,13 @@ INTERVALS = {
     "per_lot": ("BatchInterval", "BatchIntUnits"),
     "per_piece": ("PartInterval", "PartIntUnits"),
 }
+WHEN = {"need": "changed", "always": "always"}
+# What the lots of a batch must have in common: a column of part.txt, or of their route rows.
+BATCH_CRITERIA = {
+    "crit_sameroutestep": "ROUTE",
+    "crit_samestepname": "STEP",
+    "crit_samepartfam": "PARTFAM",
+}
 
 
 @dataclass
@@ -37,7 +53,8 @@ class Route:
     """`numbers` takes the file's STEP ids, which may be any labels, to positions from 1."""
 
     name: str
-    file: Path
+    file: File
+    parts: list[Row] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
     numbers: dict[str, int] = field(default_factory=dict)
     steps: list[Data] = field(default_factory=list)
@@ -47,9 +64,6 @@ class Route:
         if step in self.numbers:
             line = self.rows[self.numbers[step] - 1].line
             raise row.error("STEP", f"step {step} is also on line {line}; renumber or remove one")
-        last = next(reversed(self.numbers), "")
-        if step.isdecimal() and last.isdecimal() and (len(step), step) < (len(last), last):
-            raise row.error("STEP", f"step {step} follows step {last}; sort the rows by STEP")
         self.rows.append(row)
         self.numbers[step] = len(self.rows)
 
@@ -68,48 +82,55 @@ def _step_id(row: Row, column: str) -> str:
     return (whole[1].lstrip("0") or "0") if whole else text
 
 
-def read_routes(folder: Folder) -> dict[str, Route]:
-    """The route of each part."""
-    table = read(folder.require("part.txt"), "PART ROUTEFILE ROUTE", labels="PARTGRP PARTFAM")
-    parts = by_name(filled(table), "PART")
+def read_routes(folder: Folder, families: dict[str, Row]) -> dict[str, Route]:
+    """The route of each part, given the row of each tool family."""
+    rows = folder.rows("PRODUCT_FILES", "PART ROUTEFILE ROUTE", "PARTFAM", "PARTGRP", needed=True)
+    parts = by_name(rows, "PART")
     routes: dict[str, Route] = {}
     for row in parts.values():
         file = folder.require(row.text("ROUTEFILE"), named_at=row.where("ROUTEFILE"))
         name = row.text("ROUTE")
         if routes.setdefault(name, Route(name, file)).file != file:
             raise row.error("ROUTE", f"{routes[name].file.name} has a route {name!r}; rename one")
+        routes[name].parts.append(row)
         folder.note(("routes", name), row, {})
-    for file in dict.fromkeys(route.file for route in routes.values()):
+    for file in {route.file.name: route.file for route in routes.values()}.values():
         _share_out(file, {name: route for name, route in routes.items() if route.file == file})
     for row in parts.values():
         if not (route := routes[row.text("ROUTE")]).rows:
             raise row.error("ROUTE", f"{route.file.name} has no steps of {route.name!r}; add them")
     for route in routes.values():
-        route.steps = [_step(row, route) for row in route.rows]
+        route.steps = [_step(row, route, families.get(row.text("STNFAM"))) for row in route.rows]
         for index, row in enumerate(route.rows):
             folder.note(("routes", route.name, index), row, COLUMNS)
             _dedicate(route, index)
     return {part: routes[row.text("ROUTE")] for part, row in parts.items()}
 
 
-def _share_out(file: Path, routes: dict[str, Route]) -> None:
+def _share_out(file: File, routes: dict[str, Route]) -> None:
     name = None
-    for row in filled(read(file, REQUIRED, OPTIONAL)):
+    for row in read(file, REQUIRED, OPTIONAL, labels="", needed=True):
         name = row.text("ROUTE", name)
         if name not in routes:  # Skipping the row would let a slip of the keys drop a step.
             raise row.error("ROUTE", f"not in part.txt: {unknown('route', name, routes)}")
         routes[name].add(row)
 
 
-def _step(row: Row, route: Route) -> Data:
+def _step(row: Row, route: Route, family: Row | None) -> Data:
     step = {"group": row.text("STNFAM"), **_timing(row)}
+    if family and family.whole("STNCAP", 1) == 1:  # Such a tool goes by PTIME alone.
+        step.pop("interval", None)
+    if family and "batch" in step:
+        step["batch"]["family"] = _batch_family(row, route, family)
     if process := row.text("SETUP", "") or row.text("DESC", ""):
         step["process"] = process
-    only(row, "WHEN", "need")
+    step["setup_when"] = row.keyword("WHEN", WHEN, "need")
     if "SETUP" in row:
         step["setup"] = row.text("SETUP")
     if "STIME" in row:
-        step["setup_time"] = minutes(row, "STIME", "STUNITS")
+        step["setup_time"] = setup_minutes(row)
+    else:
+        unused(row, "STIME2", "an STIME")
     if "StepPercent" in row:
         step["sampling"] = _chance(row, "StepPercent", refused=0)
     only(row, "RWKTYPE", "lot")
@@ -117,7 +138,7 @@ def _step(row: Row, route: Route) -> Data:
         chance = _chance(row, "REWORK", refused=100)
         step["rework"] = {"to": route.number(row, "RWKSTEP"), "probability": chance}
     if "STEP_CQT" in row or "CQT" in row:
-        limit = minutes(row, "CQT", "CQTUNITS")
+        limit = minutes(row, "CQT", "CQTUNITS", usual_unit="hr")
         step["queue_limit"] = {"to": route.number(row, "STEP_CQT"), "time": limit}
     return step
 
@@ -137,6 +158,22 @@ def _timing(row: Row) -> Data:
         elif column in row:
             step["interval"] = minutes(row, column, units)
     return step
+
+
+def _batch_family(row: Row, route: Route, tools: Row) -> str | None:
+    """The name that the steps whose lots may share a batch have in common, if several may."""
+    shared = keywords(tools, "BATCHCRITF", BATCH_CRITERIA)
+    if not shared or "ROUTE" in shared:
+        return None
+    names = [f"step {_step_id(row, 'STEP')}"] if "STEP" in shared else []
+    if "PARTFAM" in shared:
+        first, *others = route.parts
+        for part in others:
+            if part.text("PARTFAM") != first.text("PARTFAM"):
+                fault = f"line {first.line} has this ROUTE in another family"
+                raise part.error("PARTFAM", f"{fault}; give each family its own route")
+        names.insert(0, first.text("PARTFAM"))
+    return " ".join(names)
 
 
 def _chance(row: Row, column: str, refused: int) -> float:

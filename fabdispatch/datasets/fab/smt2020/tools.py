@@ -1,17 +1,24 @@
 """Tool families, their setups and minimum runs, and transport between their locations."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from fabdispatch.datasets.fab.smt2020.cells import YES_NO, minutes, only, random_minutes, unused
-from fabdispatch.datasets.fab.smt2020.folder import Data, Folder, by_name, filled, read
+from fabdispatch.datasets.fab.smt2020.cells import (
+    YES_NO,
+    keywords,
+    minutes,
+    only,
+    random_minutes,
+    setup_minutes,
+    unused,
+)
+from fabdispatch.datasets.fab.smt2020.folder import Data, Folder, by_name
 from fabdispatch.datasets.fab.smt2020.routes import Route
-from fabdispatch.datasets.tables.old_reader import Row
+from fabdispatch.datasets.tables.rows import Row
 from fabdispatch.errors import unknown
 
-OPTIONAL = """RULE FWLRANK WAKERESRANK BATCHCRITF BATCHPER LTIME LTUNITS ULTIME ULTUNITS STNCAP
-    STNGRP STNFAMLOC PRERULERWL SETUPGRP"""
+OPTIONAL = """STN STNQTY RULE FWLRANK WAKERESRANK BATCHCRITF BATCHPER LTIME LTUNITS ULTIME
+    ULTUNITS STNCAP STNGRP STNFAMLOC PRERULERWL SETUPGRP"""
 COLUMNS = {
     "tools": "STNQTY",
     "location": "STNFAMLOC",
@@ -28,14 +35,20 @@ RANKS = {
     "rank_EDD": "edd",
     "rank_SPT": "spt",
 }
-KEEPS_MIN_RUNS = {"rule_HotLotFIRST": False, "rule_LSSU": True}
+# With no lot that reserves tools, the first three all start the best-ranked lot.
+KEEPS_MIN_RUNS = {
+    "rule_HotLotFIRST": False,
+    "rule_SemiFIRST": False,
+    "rule_FIRST": False,
+    "rule_LSSU": True,
+}
+LISTS = ("fwlrank", "batchcritf")  # A family may add to these on the rows below its own.
 
 
 def read_groups(folder: Folder) -> tuple[dict[str, Data], dict[str, Row]]:
     """Each family as a tool group, and the row that it came from."""
-    file = folder.require("tool.txt", "tool.txt.1l")
-    table = read(file, "STNFAM STNQTY", OPTIONAL, labels="STN STNFAMSTEP_ACTLIST")
-    families = by_name(filled(table), "STNFAM")
+    rows = folder.rows("STATION_FILES", "STNFAM", OPTIONAL, "STNFAMSTEP_ACTLIST", needed=True)
+    families = by_name(_joined(rows), "STNFAM")
     spellings: dict[tuple[str, str], str] = {}
     for name, row in families.items():
         folder.note(("groups", name), row, COLUMNS)
@@ -44,34 +57,37 @@ def read_groups(folder: Folder) -> tuple[dict[str, Data], dict[str, Row]]:
             text = row.text(column, "")
             if (first := spellings.setdefault((column, text.casefold()), text)) != text:
                 raise row.error(column, f"{text!r} is spelled {first!r} above; make them alike")
-    return {name: _group(row) for name, row in families.items()}, families
+    shared = {} if folder.is_on("SEQ_ADDS_SETUP_DELAYS") else {"interval_from": "setup"}
+    return {name: _group(row) | shared for name, row in families.items()}, families
+
+
+def _joined(rows: list[Row]) -> list[Row]:
+    """One row for each family, with the lists of the rows that continue it."""
+    families: list[Row] = []
+    for row in rows:
+        if not families or not set(row.cells).issubset(LISTS):
+            families.append(row)
+            continue
+        for column, text in row.cells.items():
+            families[-1].cells[column] = f"{families[-1].text(column, '')} {text}"
+    return families
 
 
 def _group(row: Row) -> Data:
-    only(row, "BATCHCRITF", "crit_sameroutestep")
     only(row, "BATCHPER", "piece")
     if row.keyword("PRERULERWL", YES_NO, "no"):
         raise row.error("PRERULERWL", "only 'no' is supported")
-    group: Data = {"tools": row.whole("STNQTY"), "cascade": row.whole("STNCAP", 1)}
+    group: Data = {"tools": row.whole("STNQTY", 1), "cascade": row.whole("STNCAP", 1)}
     if "STNFAMLOC" in row:
         group["location"] = row.text("STNFAMLOC")
     for key, column, units in (("load", "LTIME", "LTUNITS"), ("unload", "ULTIME", "ULTUNITS")):
         if row.number(column, 0):
             group[key] = minutes(row, column, units)
     if "FWLRANK" in row:
-        group["ranking"] = _ranking(row)
+        group["ranking"] = keywords(row, "FWLRANK", RANKS)
     if "WAKERESRANK" in row:
         group["wake"] = row.keyword("WAKERESRANK", {"wake_LeastSetupTime": "least_setup"})
     return group
-
-
-def _ranking(row: Row) -> list[str]:
-    rules = {rank.lower(): rule for rank, rule in RANKS.items()}
-    ranks = re.findall(r"[^;,\s]+", row.text("FWLRANK"))
-    for rank in ranks:
-        if rank.lower() not in rules:
-            raise row.error("FWLRANK", f"{rank!r} is not supported; use {' or '.join(RANKS)}")
-    return [rules[rank.lower()] for rank in ranks]
 
 
 def add_setups(
@@ -79,8 +95,8 @@ def add_setups(
 ) -> None:
     """The files list setups for the whole fab; each group gets those that its steps use."""
     changes = [
-        (row, {**_ends(row, "CURSETUP", "NEWSETUP"), "time": minutes(row, "STIME", "STUNITS")})
-        for row in folder.rows("setup.txt", "CURSETUP NEWSETUP STIME STUNITS")
+        (row, {**_ends(row, "CURSETUP", "NEWSETUP"), "time": setup_minutes(row)})
+        for row in folder.rows("SETUP_FILES", "CURSETUP NEWSETUP STIME STUNITS", "SDIST STIME2")
     ]
     listed = {change[end] for _, change in changes for end in ("from", "to") if end in change}
     used = defaultdict(set)
@@ -114,7 +130,7 @@ def add_setups(
 
 def _min_runs(folder: Folder) -> dict[str, dict[str, Row]]:
     members, name = defaultdict(list), None
-    for row in folder.rows("setupgrp.txt", "SETUPGRP SETUP MINRUN"):
+    for row in folder.rows("SETUPGROUP_FILES", "SETUPGRP SETUP MINRUN"):
         name = row.text("SETUPGRP", name)  # Only a group's first row names it.
         members[name].append(row)
     return {name: by_name(rows, "SETUP") for name, rows in members.items()}
@@ -122,7 +138,7 @@ def _min_runs(folder: Folder) -> dict[str, dict[str, Row]]:
 
 def read_transport(folder: Folder) -> list[Data]:
     moves: list[Data] = []
-    for row in folder.rows("fromto.txt", "FROMLOC TOLOC DTIME DUNITS", "DDIST DTIME2"):
+    for row in folder.rows("FROMTO_FILES", "FROMLOC TOLOC DTIME DUNITS", "DDIST DTIME2"):
         columns = {"from": "FROMLOC", "to": "TOLOC", "time": "DTIME"}
         folder.note(("transport", len(moves)), row, columns)
         time = random_minutes(row, "DDIST", "DTIME", "DUNITS")

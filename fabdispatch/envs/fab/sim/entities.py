@@ -21,6 +21,7 @@ _pack, _SIZE = PACKED.pack, PACKED.size
 class Lot(Reusable):
     """A lot in the fab. As an event, it is its own next arrival or finish."""
 
+    key: int  # With `cursor`, what a random setup time is drawn from.
     stage: Stage
     first_stage: int  # Where it entered the fab.
     stay: float  # On the tool at this stage, setup apart.
@@ -35,6 +36,7 @@ class Lot(Reusable):
         "first_stage",
         "initial",
         "itinerary",
+        "key",
         "late",
         "location",
         "lot_type",

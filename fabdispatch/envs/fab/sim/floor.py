@@ -16,7 +16,7 @@ from simpy.events import NORMAL
 from fabdispatch.datasets.fab.times import HOUR
 from fabdispatch.envs.fab.sim.census import Census
 from fabdispatch.envs.fab.sim.clock import Alarm, Clock, Handler
-from fabdispatch.envs.fab.sim.draws import FINISHED, VISIT, key_of
+from fabdispatch.envs.fab.sim.draws import FINISHED, VISIT, draw, key_of
 from fabdispatch.envs.fab.sim.entities import Group, Lot, Tool, Window
 from fabdispatch.envs.fab.sim.layout import Layout
 from fabdispatch.envs.fab.sim.ledger import Completion, Meter, Totals
@@ -78,8 +78,8 @@ class Floor:
         self._on_arrival: Handler = [self._arrive]
         self.on_finish: Handler = [self._finish]
         self._on_reopen: Handler = [self._reopen]
-        self.outages = Outages(self)
-        self.releases = Releases(self)
+        self.outages = Outages(self.clock, self.recount_held, self.offer)
+        self.releases = Releases(layout, self.clock, seed, self.admit, self.lots)
         self.groups: list[Group] = []
         self.furnaces: list[Group] = []  # The groups with batch steps.
         self.tools: list[Tool] = []
@@ -186,6 +186,8 @@ class Floor:
         lot.end = end = ready + hold
         if stage.interval < hold:
             hold = stage.interval
+            if ready > now and stage.interval_includes_setup:
+                hold = max(hold - (ready - now), 0.0)
             tool.free_at = ready + hold
             tool.callbacks = self._on_reopen
             heappush(clock.agenda, (ready + hold, NORMAL, next(clock.serials), tool))
@@ -219,12 +221,14 @@ class Floor:
     def _set_up(self, tool: Tool, lot: Lot) -> float:
         """Change the tool's setup if need be, and return when it is ready for the lot."""
         stage, ready = lot.stage, self.now
+        if duration := stage.changeovers[tool.setup]:
+            if stage.setup_laws:
+                duration = draw(stage.setup_laws[tool.setup], lot.key, lot.cursor)
+            tool.setup_time += duration
+            tool.busy_time += duration
+            lot.ready = ready = ready + duration
+            self.clock.at(ready, Alarm((tool, lot)), [self._end_setup])
         if stage.setup != tool.setup:
-            if duration := stage.changeovers[tool.setup]:
-                tool.setup_time += duration
-                tool.busy_time += duration
-                lot.ready = ready = ready + duration
-                self.clock.at(ready, Alarm((tool, lot)), [self._end_setup])
             tool.setup, tool.run_left = stage.setup, stage.min_run
             self.setups[tool.number] = stage.setup
         tool.run_left -= 1 + len(lot.mates)

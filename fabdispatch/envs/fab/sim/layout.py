@@ -3,19 +3,19 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from fabdispatch.datasets.fab.model import Change, Fab, LotType, Step, step_index
+from fabdispatch.datasets.fab.model import Fab, Step, StepName, step_index
 from fabdispatch.datasets.fab.times import DAY, HOUR
 from fabdispatch.envs.fab.columns import NONE, WIDTHS, schema_of
-from fabdispatch.envs.fab.sim.draws import ROUTE_STEP, law_of
-from fabdispatch.envs.fab.sim.loads import planned_loads, release_rate
+from fabdispatch.envs.fab.sim.draws import ROUTE_STEP, Law, law_of
+from fabdispatch.envs.fab.sim.loads import bottleneck, default_warmup_days
 from fabdispatch.envs.fab.sim.records import STAGE
+from fabdispatch.envs.fab.sim.setups import ChangeTimes, Setups
 from fabdispatch.errors import InputError, unknown
-
-C = TypeVar("C", bound=Change)
 
 
 class Shared:
@@ -29,16 +29,18 @@ class Shared:
 
 @dataclass(slots=True)
 class Stage(Shared):
-    """One step of one lot type. Times are minutes; absent references are -1."""
+    """One step, for the lots of one type and size. Times are minutes; absent references are -1."""
 
     index: int
     group: int
     location: int
     process: int
     setup: int  # Numbered within the group; 0 needs none.
-    changeovers: tuple[float, ...]  # Setup time from each of the group's setups.
+    changeovers: tuple[float, ...]  # Mean setup time from each of the group's setups.
+    setup_laws: tuple[Law, ...]  # Their distributions, if any is random.
     min_run: int
     interval: float  # Until a cascading tool takes its next job; infinite otherwise.
+    interval_includes_setup: bool
     load: float  # Hours of work that the lot adds to each tool of the group.
     batches: bool
     hot: int  # 1 above the model's lowest priority, else 0.
@@ -48,29 +50,38 @@ class Stage(Shared):
     binds: bool = False  # A later stage must use the tool used here.
 
 
+class LotSize(NamedTuple):
+    """A type's lots of one size. They have stages of their own, since times go by the wafer."""
+
+    lot_type: int
+    wafers: int
+    first_stage: int
+    raw_process_time: float
+
+
+class Changeovers(NamedTuple):
+    """The times to set up for a step. The means stand in `Layout.changeovers`, from `offset`."""
+
+    offset: int
+    means: tuple[float, ...]
+    laws: tuple[Law, ...]
+
+
 def _numbered(names: Iterable[Any]) -> dict[Any, int]:
     return {name: number for number, name in enumerate(dict.fromkeys(names))}
-
-
-def _lookup(changes: dict[tuple[Any, Any], C], origin: str | None, to: str) -> C | None:
-    """The most specific entry for a change of setup or location."""
-    for ends in ((origin, to), (None, to), (origin, None), (None, None)):
-        if ends in changes:
-            return changes[ends]
-    return None
 
 
 def _process(route: str, number: int, step: Step) -> str:
     return step.process or step.setup or step.name or f"{route} step {number + 1}"
 
 
-def _interval(step: Step, wafers: int) -> float:
-    if step.interval is None:
-        return math.inf
-    return step.interval * (wafers if step.per == "wafer" else 1)
+def _stage_of(size: LotSize, route: Sequence[Step], name: StepName | None) -> int:
+    return -1 if name is None else size.first_stage + step_index(route, name)
 
 
 class Layout(Shared):
+    """`sizes` has each lot type's sizes by wafers. `first_stages` is for its usual size."""
+
     def __init__(self, fab: Fab) -> None:
         self.fab = fab
         self.lot_types = list(fab.lot_types.values())
@@ -78,9 +89,8 @@ class Layout(Shared):
         self.locations = _numbered([NONE, *(group.location for group in fab.groups.values())])
         steps = [(name, *pair) for name, route in fab.routes.items() for pair in enumerate(route)]
         self.processes = _numbered([NONE, *(_process(*place) for place in steps)])
-        self.setups: dict[str, dict[str | None, int]] = {name: {None: 0} for name in fab.groups}
-        for _, _, step in steps:
-            self.setups[step.group].setdefault(step.setup, len(self.setups[step.group]))
+        self._setups = Setups(fab)
+        self.setups = self._setups.numbers
         self.tools = [f"{name}#{k + 1}" for name, g in fab.groups.items() for k in range(g.tools)]
         categories: dict[str, Any] = {
             "tool": self.tools,
@@ -93,31 +103,34 @@ class Layout(Shared):
         self.raw_process_times = [fab.raw_process_time(name) for name in fab.lot_types]
         self.transport = self._transport()
 
-        self._lowest_priority = min(lots.priority for lots in self.lot_types)
-        self.stages: list[Stage] = []
-        self.first_stages: list[int] = []
-        self._families: dict[Any, int] = {}
-        self._changeovers: dict[Any, tuple[int, tuple[float, ...]]] = {}
-        self._flat: list[float] = []
-        count = sum(len(fab.routes[lots.route]) for lots in fab.lot_types.values())
-        self.columns = np.zeros(count, STAGE)
-        self.route_steps = np.zeros(count, ROUTE_STEP)
-        for number, lots in enumerate(self.lot_types):
-            self._add_lot_type(number, lots)
-        self.changeovers = np.array(self._flat)
-        self.bottleneck = self._find_bottleneck()
-        for first, lots in zip(self.first_stages, self.lot_types, strict=True):
-            route = fab.routes[lots.route]
-            self._look_ahead(route, self.columns[first : first + len(route)])
+        self.bottleneck = self.groups[bottleneck(fab)]
 
-    @property
+        self._lowest_priority = min(lots.priority for lots in self.lot_types)
+        self._families: dict[Any, int] = {}
+        self._changeovers: dict[Any, Changeovers] = {}
+        self._setup_means: list[float] = []
+        self.stages: list[Stage] = []
+        self.sizes: list[dict[int, LotSize]] = []
+        self.first_stages: list[int] = []
+        columns, route_steps = [], []
+        for lot_type, (name, lots) in enumerate(fab.lot_types.items()):
+            self.first_stages.append(len(self.stages))
+            self.sizes.append({})
+            for wafers in lots.supply():
+                raw = fab.raw_process_time(name, wafers)
+                size = self.sizes[-1][wafers] = LotSize(lot_type, wafers, len(self.stages), raw)
+                self.stages += (stages := self._stages_of(size))
+                columns.append(self._columns_of(size, stages))
+                route_steps.append(self._route_steps_of(size, stages))
+        self.columns, self.route_steps = np.concatenate(columns), np.concatenate(route_steps)
+        self.changeovers = np.array(self._setup_means)
+
+    @cached_property
     def warmup_days(self) -> float:
         """The model's warm-up. Unless it sets one, long enough for the first lots to leave."""
         if self.fab.warmup is not None:
             return self.fab.warmup / DAY
-        if any(map(release_rate, self.fab.lot_types.values())):
-            return float(math.ceil(3 * max(self.raw_process_times) / DAY))
-        return 0.0
+        return default_warmup_days(self.fab)
 
     def group_names(self, groups: Iterable[str]) -> tuple[str, ...]:
         """Check the names of one or more tool groups."""
@@ -127,109 +140,108 @@ class Layout(Shared):
                 raise InputError(unknown("tool group", name, self.groups))
         return names
 
-    def _load(self, step: Step, wafers: int) -> float:
-        held = min(self.fab.stay(step, wafers), _interval(step, wafers))
-        share = wafers / step.batch.max_wafers if step.batch else 1.0
-        return held * share / self.fab.groups[step.group].tools / HOUR
-
-    def _find_bottleneck(self) -> int:
-        """The group whose tools get most work for the time that they are up."""
-        rates: list[float] = [*map(release_rate, self.lot_types)]
-        if not any(rates):
-            rates = [sum(r.lots for r in lots.releases + lots.wip) for lots in self.lot_types]
-        loads = planned_loads(self, rates, setups=True)
-        return self.groups[max(loads, key=loads.__getitem__)]
-
     def _transport(self) -> np.ndarray:
-        ways = {(way.origin, way.to): way for way in self.fab.transport}
-        laws = np.zeros((len(self.locations), len(self.locations), 4))
-        for origin, row in self.locations.items():
-            for to, column in self.locations.items():
-                if way := _lookup(ways, origin, to):
-                    laws[row, column] = law_of(way.time)
-        return laws
+        moves = ChangeTimes(self.fab.transport)
+        return np.array(
+            [[law_of(moves.between(old, new)) for new in self.locations] for old in self.locations]
+        )
 
-    def _setup_times(self, step: Step) -> tuple[int, tuple[float, ...]]:
-        """Where the step's setup times stand in the flat table, and the times themselves."""
-        key = (step.group, step.setup, step.setup_time)
+    def _changeovers_to(self, step: Step) -> Changeovers:
+        key = (step.group, step.setup, step.setup_time, step.setup_when)
         if key not in self._changeovers:
-            listed = {(c.origin, c.to): c for c in self.fab.groups[step.group].setups}
-
-            def time_from(origin: str | None) -> float:
-                if step.setup is None or step.setup == origin:
-                    return 0.0
-                if step.setup_time is not None:
-                    return step.setup_time
-                change = _lookup(listed, origin, step.setup)
-                return change.time if change else 0.0
-
-            times = tuple(map(time_from, self.setups[step.group]))
-            self._changeovers[key] = len(self._flat), times
-            self._flat += times
+            times = self._setups.times(step)
+            is_random = any(time.kind != "constant" for time in times)
+            self._changeovers[key] = Changeovers(
+                offset=len(self._setup_means),
+                means=tuple(time.mean for time in times),
+                laws=tuple(map(law_of, times)) if is_random else (),
+            )
+            self._setup_means += self._changeovers[key].means
         return self._changeovers[key]
 
-    def _add_lot_type(self, lot_type: int, lots: LotType) -> None:
-        route = self.fab.routes[lots.route]
-        first = len(self.stages)
-        self.first_stages.append(first)
+    def _stages_of(self, size: LotSize) -> list[Stage]:
+        lots = self.lot_types[size.lot_type]
+        route, stages = self.fab.routes[lots.route], []
         for number, step in enumerate(route):
-            self._add_stage(lot_type, lots, route, first, number)
-            if step.same_tool_as is not None:
-                self.stages[self.stages[-1].same_tool_as].binds = True
+            group, limit = self.fab.groups[step.group], step.queue_limit
+            changeovers = self._changeovers_to(step)
+            stage = Stage(
+                index=size.first_stage + number,
+                group=self.groups[step.group],
+                location=self.locations[group.location],
+                process=self.processes[_process(lots.route, number, step)],
+                setup=self.setups[step.group][step.setup],
+                changeovers=changeovers.means,
+                setup_laws=changeovers.laws,
+                min_run=group.min_run.get(step.setup or "", 0),
+                interval=step.cascade_interval(size.wafers),
+                interval_includes_setup=group.interval_from == "setup",
+                load=self.fab.work(step, size.wafers) / HOUR,
+                batches=step.batch is not None,
+                hot=int(lots.priority > self._lowest_priority),
+                same_tool_as=_stage_of(size, route, step.same_tool_as),
+                limit_to=_stage_of(size, route, limit.to if limit else None),
+                limit=limit.time if limit else math.inf,
+            )
+            stages.append(stage)
+            if stage.same_tool_as >= 0:
+                stages[stage.same_tool_as - size.first_stage].binds = True
+        return stages
 
-    def _add_stage(
-        self, lot_type: int, lots: LotType, route: Sequence[Step], first: int, number: int
-    ) -> None:
-        step = route[number]
-        group, batch, limit = self.fab.groups[step.group], step.batch, step.queue_limit
-
-        def stage_of(name: str | int | None) -> int:
-            return -1 if name is None else first + step_index(route, name)
-
-        offset, changeovers = self._setup_times(step)
-        stage = Stage(
-            index=first + number,
-            group=self.groups[step.group],
-            location=self.locations[group.location],
-            process=self.processes[_process(lots.route, number, step)],
-            setup=self.setups[step.group][step.setup],
-            changeovers=changeovers,
-            min_run=group.min_run.get(step.setup or "", 0),
-            interval=_interval(step, lots.wafers),
-            load=self._load(step, lots.wafers),
-            batches=batch is not None,
-            hot=int(lots.priority > self._lowest_priority),
-            same_tool_as=stage_of(step.same_tool_as),
-            limit_to=stage_of(limit.to if limit else None),
-            limit=limit.time if limit else math.inf,
-        )
-        self.stages.append(stage)
-        family = (step.group, batch.family or (lots.route, number)) if batch else None
-        self.columns[stage.index] = (
-            *(lots.weight, lots.priority, self.fab.stay(step, lots.wafers) / HOUR, 0.0),
-            *(number / len(route), stage.process, lot_type, 0.0, 0.0, stage.setup, offset),
-            self._families.setdefault(family, len(self._families)) if batch else -1,
-            lots.wafers,
-            *((batch.min_wafers, batch.max_wafers) if batch else (lots.wafers, lots.wafers)),
-            self.groups[route[number + 1].group] if number + 1 < len(route) else -1,
-        )
-        scale, shift = step.time_terms(lots.wafers)
-        self.route_steps[stage.index] = (
-            *(number, stage.location, stage_of(step.rework.to if step.rework else None)),
-            *(first + len(route) - 1, step.sampling, step.rework.probability if step.rework else 0),
-            *(scale, shift + group.load + group.unload, law_of(step.time)),
-        )
+    def _columns_of(self, size: LotSize, stages: list[Stage]) -> np.ndarray:
+        """What compiled policies read of each stage."""
+        lots, wafers = self.lot_types[size.lot_type], size.wafers
+        route = self.fab.routes[lots.route]
+        columns = np.zeros(len(route), STAGE)
+        columns["lot_type"] = size.lot_type
+        columns["weight"] = lots.weight
+        columns["priority"] = lots.priority
+        columns["process_time"] = [self.fab.stay(step, wafers) / HOUR for step in route]
+        columns["completeness"] = np.arange(len(route)) / len(route)
+        columns["process"] = [stage.process for stage in stages]
+        columns["setup"] = [stage.setup for stage in stages]
+        columns["changeovers"] = [self._changeovers_to(step).offset for step in route]
+        columns["next_group"] = [*(stage.group for stage in stages[1:]), -1]
+        columns["wafers"] = columns["min_wafers"] = columns["max_wafers"] = wafers
+        columns["family"] = -1
+        for number, step in enumerate(route):
+            if batch := step.batch:
+                family = (step.group, batch.family or (lots.route, number))
+                columns["family"][number] = self._families.setdefault(family, len(self._families))
+                columns["min_wafers"][number] = batch.min_wafers
+                columns["max_wafers"][number] = batch.max_wafers
+        self._look_ahead(route, columns)
+        return columns
 
     def _look_ahead(self, route: Sequence[Step], columns: np.ndarray) -> None:
         """Fill in the work left, and the work between each step and the bottleneck's queue."""
         left, to_bottleneck = 0.0, math.inf
-        for step, row in zip(reversed(route), columns[::-1], strict=True):
-            row["remaining_work"] = left + row["process_time"]
-            if to_bottleneck < math.inf:
-                row["feeds_bottleneck"] = 1.0
-                row["work_to_bottleneck"] = to_bottleneck + row["process_time"]
-            work = step.sampling * row["process_time"]
-            left += work
-            to_bottleneck = (
-                0.0 if self.groups[step.group] == self.bottleneck else to_bottleneck + work
-            )
+        later_work, later_to_bottleneck = [], []
+        for step, hours in zip(route[::-1], columns["process_time"][::-1].tolist(), strict=True):
+            later_work.append(left)
+            later_to_bottleneck.append(to_bottleneck)
+            left += step.sampling * hours
+            is_bottleneck = self.groups[step.group] == self.bottleneck
+            to_bottleneck = 0.0 if is_bottleneck else to_bottleneck + step.sampling * hours
+        columns["remaining_work"] = columns["process_time"] + later_work[::-1]
+        ahead = columns["process_time"] + later_to_bottleneck[::-1]
+        columns["feeds_bottleneck"] = np.isfinite(ahead)
+        columns["work_to_bottleneck"] = np.where(np.isfinite(ahead), ahead, 0.0)
+
+    def _route_steps_of(self, size: LotSize, stages: list[Stage]) -> np.ndarray:
+        """What a lot's itinerary is drawn from."""
+        route = self.fab.routes[self.lot_types[size.lot_type].route]
+        groups = [self.fab.groups[step.group] for step in route]
+        reworks = [step.rework for step in route]
+        steps = np.zeros(len(route), ROUTE_STEP)
+        steps["number"] = np.arange(len(route))
+        steps["location"] = [stage.location for stage in stages]
+        steps["last"] = stages[-1].index
+        steps["sampling"] = [step.sampling for step in route]
+        steps["rework"] = [rework.probability if rework else 0.0 for rework in reworks]
+        steps["rework_to"] = [_stage_of(size, route, r.to if r else None) for r in reworks]
+        steps["time"] = [law_of(step.time) for step in route]
+        steps["scale"], steps["shift"] = np.transpose([s.time_terms(size.wafers) for s in route])
+        steps["shift"] += [group.load for group in groups]
+        steps["shift"] += [group.unload for group in groups]
+        return steps

@@ -1,15 +1,12 @@
 """Breakdowns and maintenance. A tool's outages queue up; they never overlap."""
 
 import math
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 from fabdispatch.datasets.fab.model import Breakdown, Maintenance, ToolGroup
-from fabdispatch.envs.fab.sim.clock import Alarm, Handler, Reusable
+from fabdispatch.envs.fab.sim.clock import Alarm, Clock, Handler, Reusable
 from fabdispatch.envs.fab.sim.draws import draw, key_of, law_of
 from fabdispatch.envs.fab.sim.entities import Tool
-
-if TYPE_CHECKING:
-    from fabdispatch.envs.fab.sim.floor import Floor
 
 
 class Outage(Reusable):
@@ -48,9 +45,17 @@ class Calendar(Reusable):
 
 
 class Outages:
-    def __init__(self, floor: "Floor") -> None:
-        self.floor = floor
-        self.clock = floor.clock
+    """Every tool's outages.
+
+    `changed` is called with a tool when it goes out or comes back, and `ended` when it is back.
+    """
+
+    def __init__(
+        self, clock: Clock, changed: Callable[[Tool], None], ended: Callable[[Tool], None]
+    ) -> None:
+        self.clock = clock
+        self._changed = changed
+        self._ended = ended
         self._by_wafers: dict[int, list[Calendar]] = {}
         self._by_busy_time: dict[int, list[Calendar]] = {}
         self._on_due: Handler = [self._due]
@@ -102,11 +107,11 @@ class Outages:
 
     def _failure_time(self, calendar: Calendar) -> float:
         tool = calendar.tool
-        return max(tool.free_at - (tool.busy_time - calendar.due), self.floor.now)
+        return max(tool.free_at - (tool.busy_time - calendar.due), self.clock.minute)
 
     def _worn(self, calendar: Calendar) -> None:
         time = self._failure_time(calendar)
-        if time > self.floor.now:  # Another breakdown has held the job up.
+        if time > self.clock.minute:  # Another breakdown has held the job up.
             self.clock.at(time, calendar, self._on_worn)
         else:
             self._request(calendar.occur())
@@ -133,7 +138,7 @@ class Outages:
         outage = next((o for o in tool.outages if o.kind == "down" or not tool.jobs), None)
         if tool.out or outage is None:
             return
-        now, duration = self.floor.now, outage.duration
+        now, duration = self.clock.minute, outage.duration
         tool.out, tool.up_at = outage.kind, now + duration
         tool.out_time[outage.kind] += duration
         tool.group.tools_out += 1
@@ -145,7 +150,7 @@ class Outages:
                 job.ready += duration
             if job.end > now:
                 job.end += duration
-        self.floor.recount_held(tool)
+        self._changed(tool)
         self.clock.at(tool.up_at, outage, self._on_end)
 
     def _end(self, outage: Outage) -> None:
@@ -158,6 +163,6 @@ class Outages:
             calendar.due += calendar.next_uptime()
             self.count_busy_time(tool)
         elif calendar and calendar.kind == "down":
-            self.clock.later(self.floor.now + calendar.next_uptime(), calendar, self._on_due)
-        self.floor.recount_held(tool)
-        self.floor.offer(tool)
+            self.clock.later(self.clock.minute + calendar.next_uptime(), calendar, self._on_due)
+        self._changed(tool)
+        self._ended(tool)

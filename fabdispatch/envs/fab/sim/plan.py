@@ -10,7 +10,7 @@ import numpy as np
 
 from fabdispatch.datasets.fab.times import HOUR
 from fabdispatch.envs.fab.sim.layout import Layout, Shared
-from fabdispatch.envs.fab.sim.loads import planned_loads, release_rate
+from fabdispatch.envs.fab.sim.loads import planned_loads, release_rate, size_shares
 
 # How far the columns look, in mean step times, so that they follow the fab's own time scale.
 HORIZONS = (2.5, 10.0, 60.0)
@@ -67,15 +67,17 @@ class Plan(Shared):
         """The lines, and for each of their steps a stage that stands for it."""
         lines: dict[tuple[str, int], dict[str, float]] = {}
         stages: list[int] = []
-        for lots, first, rate in zip(layout.lot_types, layout.first_stages, rates, strict=True):
-            length = len(layout.fab.routes[lots.route])
-            if (lots.route, lots.wafers) not in lines:
-                place = {"first": len(stages), "end": len(stages) + length}
-                lines[lots.route, lots.wafers] = place | {"wafers": lots.wafers, "rate": 0.0}
-                stages += range(first, first + length)
-            line = lines[lots.route, lots.wafers]
-            line["rate"] += rate
-            self.step_of[first : first + length] = np.arange(line["first"], line["end"])
+        for lots, sizes, rate in zip(layout.lot_types, layout.sizes, rates, strict=True):
+            length, shares = len(layout.fab.routes[lots.route]), size_shares(lots)
+            for wafers, size in sizes.items():
+                first = size.first_stage
+                if (lots.route, wafers) not in lines:
+                    place = {"first": len(stages), "end": len(stages) + length}
+                    lines[lots.route, wafers] = place | {"wafers": wafers, "rate": 0.0}
+                    stages += range(first, first + length)
+                line = lines[lots.route, wafers]
+                line["rate"] += rate * shares.get(wafers, 0.0)
+                self.step_of[first : first + length] = np.arange(line["first"], line["end"])
         table = np.zeros(len(lines), LINE)
         for name in ("first", "end", "wafers", "rate"):
             table[name] = [line[name] for line in lines.values()]
@@ -124,6 +126,6 @@ def _groups_of(layout: Layout, rates: list[float]) -> np.ndarray:
     groups["first_tool"] = np.cumsum(groups["tools"]) - groups["tools"]
     # Without a stream of releases, loads say only which groups are the busiest.
     per_minute = [rate / HOUR for rate in rates] if any(rates) else [1.0] * len(rates)
-    loads = np.array([*planned_loads(layout, per_minute, setups=False).values()])
+    loads = np.array([*planned_loads(layout.fab, per_minute, setups=False).values()])
     groups["load"] = loads / (max(loads.max(), 1.0 if any(rates) else 0.0) or 1.0)
     return groups
