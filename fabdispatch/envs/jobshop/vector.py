@@ -258,7 +258,7 @@ class JobShopVectorEnv(VectorEnv):
 
     def _final_info(self, ended: np.ndarray) -> dict[str, Any]:
         """What a same-step reset would otherwise hide. A finished shop shows one blank row."""
-        blank, observations = self._blank(np.count_nonzero(ended)), np.full(self.num_envs, None)
+        blank, observations = self._blank(int(ended.sum())), np.full(self.num_envs, None)
         blank["mask"][:, 0] = 1
         for place, k in enumerate(ended.nonzero()[0]):
             observations[k] = {name: part[place] for name, part in blank.items()}
