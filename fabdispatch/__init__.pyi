@@ -1,3 +1,4 @@
+from . import datasets as datasets
 from . import efficiency as efficiency
 from . import rules as rules
 from .agents.cpsat import cpsat as cpsat

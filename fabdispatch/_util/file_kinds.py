@@ -56,7 +56,9 @@ SCHEDULE = FileKind("a schedule", rb"\Ainstance,job,operation,machine,start,end\
 LABELS = FileKind("a table of labels", rb"\Aformat,jobs,machines,checksum,lower,upper,")
 RUNS = FileKind("a table of runs", rb"\Apolicy,(seed,days_in_control|name),")
 PAGE = FileKind("a report", rb"\A<!DOCTYPE html>", (".html",))
-CHART = FileKind("a chart", rb"(?s)\A(\x89PNG|%PDF|<\?xml).*Matplotlib v", (".png",))
+CHART = FileKind(
+    "a chart", rb"(?s)\A(\x89PNG|%PDF|<\?xml).*Matplotlib v", (".png", ".jpg", ".jpeg")
+)
 
 
 def is_output(path: Path) -> bool:
