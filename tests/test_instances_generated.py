@@ -69,6 +69,6 @@ def test_built_in_names_and_suite():
 def test_a_built_in_name_imports_no_readers():
     code = (
         "import sys; from fabdispatch.datasets.jobshop.sources import load_suite;"
-        "load_suite('ta01'); assert not {'bs4', 'pandas', 'pyarrow', 'pydantic'} & set(sys.modules)"
+        "load_suite('ta01'); assert not {'pandas', 'pyarrow', 'pydantic'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

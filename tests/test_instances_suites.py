@@ -44,7 +44,7 @@ def test_bounds_beside_an_instances_folder(tmp_path):
     [
         ("broken.txt", "2 2\n0 1\n", r"broken\.txt, line 1"),
         ("shop2.txt", "1 1\n0 1\n", "both hold an instance named shop2"),
-        ("bounds.csv", HEADER + "shop2,5,2,7,7\n", "line 2, column jobs: shop2 has 1 jobs, not 5"),
+        ("bounds.csv", HEADER + "shop2,5,2,7,7\n", "line 2: shop2 has 1 jobs, not 5"),
         ("bounds.csv", HEADER + "shop2,1,2,8,7\n", "lower bound 8 is above"),
         ("bounds.csv", HEADER + "shop2,1,2,7,7\nshop2,1,2,7,8\n", "line 2 has other figures"),
         ("bounds.csv", "name,score\nshop2,7\n", "needs a column upper_bound"),

@@ -161,7 +161,7 @@ def test_a_merged_cell_counts_in_each_of_its_rows(file):
 def test_two_sheets_that_could_be_meant_ask(file):
     sheets = {name: [["job"], [name]] for name in ("May", "June")}
 
-    with pytest.raises(Question, match="`sheet=` 'May' or `sheet=` 'June'"):
+    with pytest.raises(Question, match="`sheet='May'` or `sheet='June'`"):
         read_table(file(workbook(**sheets)), ["job"])
     assert read_table(file(workbook(**sheets)), ["job"], sheet="june").texts("job") == ["June"]
     assert read_table(file(workbook(hide="June", **sheets)), ["job"]).texts("job") == ["May"]
@@ -286,7 +286,7 @@ def test_the_reading_lists_roles_and_what_was_passed_over(file):
 def test_two_headings_for_one_role_ask(file):
     table = read_table(file("Part,Work order\na,1\n"))
 
-    with pytest.raises(Question, match="`columns=` job=Part or `columns=` 'job=Work order'"):
+    with pytest.raises(Question, match="`columns='job=Part'` or `columns='job=Work order'`"):
         match_roles(table, ROLES)
     assert match_roles(table, ROLES, {"ignore": "Part"}).columns == {"job": "Work order"}
 

@@ -142,7 +142,7 @@ def cpsat(
         return known
     left = seconds - moves / moves_per_second(instance)
     hint = warm_start or start is not None
-    best, _ = _improve(known, known.makespan - (not hint), left, seed, workers, hint)
+    best, _ = _improve(known, known.makespan_ticks - (not hint), left, seed, workers, hint)
     return best
 
 
@@ -152,8 +152,8 @@ def prove(known: Schedule, seconds: float, goals: Iterable[int] = ()) -> Schedul
     With `goals`, it only asks of each in turn whether any schedule is shorter than that. The
     answer comes about twice as soon for each percent that a goal lies below the optimum.
     """
-    for goal in goals or [known.makespan]:
-        if seconds > 0 and (known.bound or 0) < goal <= known.makespan:
+    for goal in goals or [known.makespan_ticks]:
+        if seconds > 0 and (known.bound_ticks or 0) < goal <= known.makespan_ticks:
             known, used = _improve(known, goal - 1, seconds, 0, 1)
             seconds -= used
     return known
@@ -167,12 +167,12 @@ def _improve(
 
     elapsed, limit = _stopwatch(), (1 + _GRACE_SHARE) * seconds + _GRACE_SECONDS
     model, solver = cp_model.CpModel(), cp_model.CpSolver()
-    instance, bound = known.instance, known.bound or 0
+    instance, bound = known.instance, known.bound_ticks or 0
     starts, makespan = _formulate(model, instance, bound, most)
     if hint:
         for variable, start in zip(starts, known.times.tolist(), strict=True):
             model.add_hint(variable, start)
-        model.add_hint(makespan, known.makespan)
+        model.add_hint(makespan, known.makespan_ticks)
     _configure(solver.parameters, seconds * _work_per_second(instance), seed, workers)
     status, stopped = _solve(solver, model, lambda: elapsed() > limit)
     used = solver.response_proto.deterministic_time / _work_per_second(instance)
@@ -183,11 +183,11 @@ def _improve(
             "another result",
             stacklevel=1,
         )
-    if status == cp_model.INFEASIBLE and most < known.makespan:
-        return replace(known, bound=most + 1), used
+    if status == cp_model.INFEASIBLE and most < known.makespan_ticks:
+        return replace(known, bound_ticks=most + 1), used
     if status in (cp_model.OPTIMAL, cp_model.FEASIBLE):
         found = Schedule(instance, np.array([solver.value(variable) for variable in starts]))
         known = tabu(instance, 0, start=found)  # CP-SAT may delay what is not critical.
     elif status != cp_model.UNKNOWN:
         raise RuntimeError(f"CP-SAT failed on {instance.name}: {solver.solution_info()}")
-    return replace(known, bound=max(bound, round(solver.best_objective_bound))), used
+    return replace(known, bound_ticks=max(bound, round(solver.best_objective_bound))), used

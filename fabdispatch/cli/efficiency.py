@@ -17,6 +17,8 @@ def efficiency() -> None:
 
 @efficiency.command()
 @instances
+@options.columns
+@options.shop_sheet
 @options.as_json
 def features(**arguments: Any) -> None:
     """The paper's 90 features: of ta01 to ta80, or files."""
@@ -25,6 +27,8 @@ def features(**arguments: Any) -> None:
 
 @efficiency.command()
 @instances
+@options.columns
+@options.shop_sheet
 @click.option("--effort", default="search", help="paper, fast or search.")
 @click.option("--model", metavar="FILE", help="From `efficiency train`.  [default: the shipped]")
 @options.workers
@@ -36,6 +40,8 @@ def predict(**arguments: Any) -> None:
 
 @efficiency.command()
 @click.argument("instances", nargs=-1, metavar="[INSTANCE]...")
+@options.columns
+@options.shop_sheet
 @click.option("--size", "sizes", multiple=True, metavar="10x10", help="May be repeated.")
 @click.option("--count", type=int, help="Random instances of each size.  [default: 1000]")
 @click.option("--generator", help="uniform (the paper's), taillard or dmu.  [default: uniform]")

@@ -78,6 +78,8 @@ from fabdispatch.cli import options
 @options.independent
 @options.seconds
 @options.moves
+@options.columns
+@options.shop_sheet
 @click.option("--report", metavar="HTML", help="Also write a page with plots.")
 @click.option("--out", metavar="CSV", help="Also write a table with one row for each run.")
 @click.option("--seed", type=int, help="The first seed.  [default: the first test seed]")

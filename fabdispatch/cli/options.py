@@ -81,6 +81,15 @@ independent = for_jobshops(
 )
 seconds = for_jobshops("--seconds", type=float, help="Job shops: cpsat's limit for each instance.")
 moves = for_jobshops("--moves", type=int, help="Job shops: tabu's budget.  [default: by size]")
+columns = for_jobshops(
+    "--column",
+    "columns",
+    multiple=True,
+    metavar="ROLE=HEADING",
+    help="Correct the reading of a planner's table; may be repeated. ROLE is job, step, machine, "
+    "duration, piece_time, setup, quantity, unit or ignore.",
+)
+shop_sheet = for_jobshops("--sheet", help="The sheet of a planner's workbook.")
 generator = for_jobshops(
     "--generator", default="taillard", help="Job shops: taillard, uniform or dmu."
 )

@@ -16,6 +16,8 @@ from fabdispatch.cli import options
 @options.independent
 @options.seconds
 @options.moves
+@options.columns
+@options.shop_sheet
 @click.option("--out", metavar="CSV", help="Write the schedules, a row for each operation.")
 @click.option("--gantt", metavar="PNG", help="Draw the schedules.")
 @options.seed

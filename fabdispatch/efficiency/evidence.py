@@ -80,14 +80,14 @@ def _search(schedule: Schedule, effort: str, lower: int, limit: float) -> tuple[
     """
     instance, further = schedule.instance, []
     moves = moves_for(instance, effort)
-    if moves and lower < schedule.makespan:
+    if moves and lower < schedule.makespan_ticks:
         schedule = tabu(instance, moves, start=schedule)
     for seed, retry in enumerate(_RETRIES[effort], 1):
-        just_misses = lower < limit <= schedule.makespan < limit * (1 + retry.margin)
+        just_misses = lower < limit <= schedule.makespan_ticks < limit * (1 + retry.margin)
         further.append(float(just_misses))
         if just_misses and retry.length:
             schedule = tabu(instance, retry.length * moves, seed, schedule)
-    return schedule.makespan, further
+    return schedule.makespan_ticks, further
 
 
 def examine(instance: Instance, effort: str, thresholds: Mapping[str, float]) -> Evidence:
@@ -101,7 +101,7 @@ def examine(instance: Instance, effort: str, thresholds: Mapping[str, float]) ->
     lower = int(max(longest, bounds[-1]))
     upper, further = _search(schedule, effort, lower, thresholds.get(instance.size, 0) * mean_load)
     features[IS_TIME] /= unit or 1
-    times = lower, *bounds, longest, heaviest, mean_load, schedule.makespan
+    times = lower, *bounds, longest, heaviest, mean_load, schedule.makespan_ticks
     predictors = np.append(features, [*(time / max(upper, 1) for time in times), *further])
     traits = np.array([len(instance.durations), *features[_SPREADS], c_prime(instance, upper)])
     return Evidence(instance.size, lower, upper, mean_load, predictors, traits)

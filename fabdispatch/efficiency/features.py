@@ -102,7 +102,7 @@ def _structure(machines: Any, durations: Any, offsets: Any, machine_count: int) 
 def features_and_schedule(instance: Instance) -> tuple[np.ndarray, Schedule]:
     """The features, and the shortest of the heuristics' schedules."""
     schedules = [dispatch(instance, JOBSHOP_RULES[rule]) for rule in HEURISTICS.values()]
-    makespans = np.array([schedule.makespan for schedule in schedules])
+    makespans = np.array([schedule.makespan_ticks for schedule in schedules])
     values = np.empty(len(FEATURE_NAMES))
     values[:80] = _structure(
         instance.machines, instance.durations, instance.offsets, instance.machine_count

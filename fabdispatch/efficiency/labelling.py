@@ -18,6 +18,7 @@ from fabdispatch.datasets.jobshop.instance import MAX_OPERATIONS, Instance
 from fabdispatch.datasets.jobshop.schedule import Schedule
 from fabdispatch.datasets.jobshop.sources import Sources, gather, listed
 from fabdispatch.datasets.jobshop.validator import validate
+from fabdispatch.datasets.tables.roles import Columns
 from fabdispatch.efficiency.label_store import LabelStore
 from fabdispatch.efficiency.labels import (
     MAX_LABELS,
@@ -37,19 +38,19 @@ def _searched(label: Label, seconds: float) -> Schedule:
     # A proof from an optimal schedule is quickest, and the search should cost a fraction of it.
     moves = min(len(instance.durations) ** 4 // 6000, 0.2 * seconds * moves_per_second(instance))
     best = tabu(instance, int(min(moves, 10**6)))
-    return replace(best, bound=max(best.bound or 0, label.lower))
+    return replace(best, bound_ticks=max(best.bound_ticks or 0, label.lower))
 
 
 def _narrowed(label: Label, best: Schedule) -> Label:
     validate(best)
-    return replace(label, lower=best.bound or 0, upper=min(best.makespan, label.upper))
+    return replace(label, lower=best.bound_ticks or 0, upper=min(best.makespan_ticks, label.upper))
 
 
 def solve_label(label: Label, seconds: float) -> Label:
     """The label with its bounds as close as `seconds` of work brings them."""
     best = prove(_searched(label, seconds), 0.75 * seconds)
     # A proof that fails leaves a weak bound, and easier questions give a far better one.
-    goals = [best.makespan * percent // 100 for percent in (85, 90, 93, 95, 96, 97, 98, 99)]
+    goals = [best.makespan_ticks * percent // 100 for percent in (85, 90, 93, 95, 96, 97, 98, 99)]
     return replace(_narrowed(label, prove(best, 0.25 * seconds, goals)), seconds=seconds)
 
 
@@ -105,6 +106,8 @@ def label(
     count: int | None = None,
     *,
     instances: Sources = (),
+    columns: Columns = (),
+    sheet: str | None = None,
     generator: str | None = None,
     seconds: float = 120,
     settle: float = 0,
@@ -122,6 +125,8 @@ def label(
         sizes: The sizes of random instances, such as "10x10"; one, or several.
         count: How many of each size. By default, 1,000.
         instances: Your own instances, built-in names, files or suites.
+        columns: Corrections to a planner's table's reading, such as `{"job": "Part"}`.
+        sheet: The sheet of a workbook. By default, the only one that could be meant.
         generator: Draws the random instances: "uniform" (the paper's, and the default),
             "taillard" or "dmu".
         seconds: The limit for each instance.
@@ -141,7 +146,7 @@ def label(
     given = {name: value for name, value in random_options.items() if value is not None}
     if given and not sizes:
         raise InputError(f"`{next(iter(given))}=` is for random instances, and needs `sizes=`")
-    wanted = _generated(sizes, **given) + _own(sources)
+    wanted = _generated(sizes, **given) + _own(sources, columns, sheet)
     if not wanted:
         raise InputError("nothing to label; give `sizes='10x10'`, or instance files")
     store = LabelStore(prepare_output(out, *sources))
@@ -193,12 +198,14 @@ def _generated(
     ]
 
 
-def _own(sources: list[Any]) -> list[Label]:
-    instances = gather(sources)
+def _own(sources: list[Any], columns: Columns, sheet: str | None) -> list[Label]:
+    instances = gather(sources, columns, sheet)
     for instance in instances:
         if len(instance.durations) > MAX_OWN_OPERATIONS:
             raise InputError(
                 f"{instance.name} has more than the {MAX_OWN_OPERATIONS:,} operations that a "
                 "label can hold"
             )
+        if instance.ticks_per_unit != 1:
+            raise InputError(f"{instance.name}: a label holds whole times; use a smaller unit")
     return [_unsolved(instance) for instance in instances]

@@ -17,7 +17,8 @@ from fabdispatch.datasets.jobshop.generators import generate, parse_size
 from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.schedule import Schedule
 from fabdispatch.datasets.jobshop.schedule_files import write_schedules
-from fabdispatch.datasets.jobshop.sources import gather, listed, load_instance
+from fabdispatch.datasets.jobshop.sources import gather, listed, load_instance, readings_of
+from fabdispatch.datasets.tables.roles import Columns
 from fabdispatch.errors import InputError
 from fabdispatch.evaluation.jobshop.comparison import JobShopComparison, compare_solvers, solve_all
 from fabdispatch.evaluation.outputs import saving, write_runs
@@ -45,6 +46,8 @@ def solve(
     seconds: float | None = None,
     moves: int | None = None,
     seed: int = 0,
+    columns: Columns = (),
+    sheet: str | None = None,
 ) -> Schedule:
     """Schedule one instance. An option that the policy would not use is refused.
 
@@ -59,16 +62,22 @@ def solve(
         seconds: The limit of "cpsat" for each sample; by default 10.
         moves: The budget of "tabu" for each sample; by default about three seconds' worth.
         seed: Seed of all random draws.
+        columns: Corrections to a planner's table's reading, such as `{"job": "Part"}`.
+        sheet: The sheet of a workbook. By default, the only one that could be meant.
 
     Returns:
         The best schedule. Any caution about the policy is given as a warning.
     """
     budget = {"samples": samples, "independent": independent, "seconds": seconds, "moves": moves}
     [solver] = _solvers([policy], candidates=candidates, seed=seed, **budget)
-    loaded = load_instance(instance)
+    loaded = load_instance(instance, columns=columns, sheet=sheet)
     for caution in solver.cautions([loaded]):
         warnings.warn(f"{label_of(policy)}: {caution}", stacklevel=2)
     return solver(loaded)
+
+
+def _time(value: float | None, unit: str = "") -> str | None:
+    return None if value is None else f"{round(value, 6):.15g} {unit}".rstrip()
 
 
 class Schedules(list[Schedule]):
@@ -85,18 +94,27 @@ class Schedules(list[Schedule]):
         rows = [
             (
                 s.instance.name,
-                s.makespan,
-                s.instance.best_known,
+                _time(s.makespan, s.instance.unit),
+                _time(s.instance.best_known),
                 s.gap,
-                s.bound,
+                _time(s.bound),
                 "yes" if s.optimal else None,
                 s.candidates,
             )
             for s in self
         ]
         header = "instance", "makespan", "best known", "gap, %", "bound", "proven", "candidates"
-        table = tabulate(rows, header, floatfmt=".1f", missingval="-", disable_numparse=[0])
-        return "\n".join([table, *self.cautions])
+        align = "left", "right", "right", "right", "right"
+        table = tabulate(
+            rows,
+            header,
+            floatfmt=".1f",
+            missingval="-",
+            disable_numparse=[0, 1, 2, 4],
+            colalign=align if rows else None,
+        )
+        readings = readings_of(schedule.instance for schedule in self)
+        return "\n\n".join([*readings, "\n".join([table, *self.cautions])])
 
 
 def solve_many(
@@ -105,6 +123,8 @@ def solve_many(
     *,
     out: PathLike | None = None,
     gantt: PathLike | None = None,
+    columns: Columns = (),
+    sheet: str | None = None,
     workers: Workers = None,
     progress: bool = False,
     **options: Any,
@@ -116,6 +136,8 @@ def solve_many(
         policy: As in `solve`.
         out: A CSV file to write, with a row for each operation.
         gantt: An image file to draw the schedules in.
+        columns: As in `solve`.
+        sheet: As in `solve`.
         workers: A number of processes or a Dask client; by default, all cores.
         progress: Show a progress bar.
         **options: `candidates`, `samples`, `independent`, `seconds`, `moves` and `seed`, as in
@@ -126,7 +148,7 @@ def solve_many(
     """
     sources = listed(instances)
     [solver] = _solvers([policy], **options)
-    loaded = gather(sources)
+    loaded = gather(sources, columns, sheet)
     inputs = *sources, *files_of(policy)
     if out is not None:
         prepare_output(out, gantt, *inputs, kind=file_kinds.SCHEDULE)
@@ -147,17 +169,23 @@ def solve_many(
 
 
 def _suite(
-    jobshop: Any, generator: str | None, replications: int | None, seed: int | None
+    jobshop: Any,
+    generator: str | None,
+    replications: int | None,
+    seed: int | None,
+    columns: Columns,
+    sheet: str | None,
 ) -> list[Instance]:
     is_size = isinstance(jobshop, str) and re.fullmatch(r"\d+[xX]\d+", jobshop)
     if is_size and not Path(jobshop).exists():
         seeds = evaluation_seeds(seed, len(TEST_SEEDS) if replications is None else replications)
-        return [generate(generator or "taillard", *parse_size(jobshop), s) for s in seeds]
+        drawn = [generate(generator or "taillard", *parse_size(jobshop), s) for s in seeds]
+        return gather(drawn, columns, sheet)
     if (generator, replications) != (None, None):
         raise InputError(
             "`generator=` and `replications=` go with a size such as 15x15, not a suite"
         )
-    if not (instances := gather(jobshop)):
+    if not (instances := gather(jobshop, columns, sheet)):
         raise InputError("give at least one instance")
     return instances
 
@@ -174,6 +202,8 @@ def evaluate_jobshop(
     seconds: float | None = None,
     moves: int | None = None,
     seed: int | None = None,
+    columns: Columns = (),
+    sheet: str | None = None,
     report: PathLike | None = None,
     out: PathLike | None = None,
     workers: Workers = None,
@@ -195,6 +225,8 @@ def evaluate_jobshop(
         moves: As in `solve`.
         seed: Seed of the policies' draws, and of the first random instance. By default, random
             instances use the test seeds.
+        columns: As in `solve`.
+        sheet: As in `solve`.
         report: An HTML file to write.
         out: A CSV file to write, with a row for each policy and instance.
         workers: A number of processes or a Dask client; by default, all cores.
@@ -216,7 +248,12 @@ def evaluate_jobshop(
     solvers = dict(zip(named, built, strict=True))
     sources = listed(jobshop)
     instances = _suite(
-        jobshop if isinstance(jobshop, str) else sources, generator, replications, seed
+        jobshop if isinstance(jobshop, str) else sources,
+        generator,
+        replications,
+        seed,
+        columns,
+        sheet,
     )
     inputs = *sources, *files_of(*named.values())
     if report is not None:
@@ -226,7 +263,7 @@ def evaluate_jobshop(
     cautions = [x for name, solver in solvers.items() for x in _cautions(name, solver, instances)]
     runs = compare_solvers(instances, solvers, workers, progress)
     suite = str(jobshop) if isinstance(jobshop, str | Path) else "instances"
-    comparison = JobShopComparison(suite, runs, settings, cautions)
+    comparison = JobShopComparison(suite, runs, settings, cautions, readings_of(instances))
     with saving(comparison):
         if out is not None:
             write_runs(runs, out)

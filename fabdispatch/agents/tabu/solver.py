@@ -84,4 +84,4 @@ def tabu(
         if state["best"][0] <= bound:
             break
     load(early, late, best_order, machines)
-    return Schedule(instance, early["reach"][:size] - durations, bound=bound)
+    return Schedule(instance, early["reach"][:size] - durations, bound_ticks=bound)

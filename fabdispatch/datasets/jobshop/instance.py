@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from fabdispatch.datasets.tables.roles import Reading
 from fabdispatch.errors import InputError
 
 MAX_OPERATIONS = 2_000_000
@@ -31,17 +32,34 @@ class Instance:
     """Operations are listed job by job: job j's are offsets[j] to offsets[j + 1], in order.
 
     Two instances are equal if their jobs are, whatever they are called.
+
+    Attributes:
+        machines: Each operation's machine, counted from 0.
+        durations: Each operation's time, in whole ticks.
+        offsets: Where each job's operations start, and then their number.
+        machine_count: By default, up to the highest machine used.
+        name: What results call it.
+        job_names: The jobs' names, if they have any.
+        machine_names: The machines' names, if they have any.
+        lower_bound: No schedule is shorter than this, in `unit`.
+        best_known: The shortest makespan known, in `unit`.
+        unit: The unit of time of its file and of its results, such as "min", or "".
+        ticks_per_unit: More than 1 only if times have fractions: 4 for quarters of an hour.
+        reading: How its table was read, if it came from one.
     """
 
-    machines: np.ndarray  # Of each operation, counted from 0.
+    machines: np.ndarray
     durations: np.ndarray
     offsets: np.ndarray
-    machine_count: int = 0  # By default, up to the highest one used.
+    machine_count: int = 0
     name: str = "instance"
     job_names: tuple[str, ...] | None = None
     machine_names: tuple[str, ...] | None = None
-    lower_bound: int | None = None
-    best_known: int | None = None
+    lower_bound: float | None = None
+    best_known: float | None = None
+    unit: str = ""
+    ticks_per_unit: int = 1
+    reading: Reading | None = None
 
     def __post_init__(self) -> None:
         for field in ("machines", "durations", "offsets"):
@@ -59,6 +77,7 @@ class Instance:
         self._require(inside, f"needs machines numbered from 0 to {limit:,}")
         inside = self.durations.min() >= 0 and self.durations.max() <= MAX_DURATION
         self._require(inside, f"needs durations from 0 to {MAX_DURATION:,}")
+        self._require(self.ticks_per_unit >= 1, "needs at least one tick in a unit")
         for names, size in (
             (self.job_names, self.job_count),
             (self.machine_names, self.machine_count),
@@ -94,12 +113,17 @@ class Instance:
         """A list of (machine, duration) for each job."""
         return self.by_job(list(zip(self.machines.tolist(), self.durations.tolist(), strict=True)))
 
+    def in_unit(self, ticks: Any) -> Any:
+        """A number of ticks, or an array of them, in `unit`. Whole times stay integers."""
+        return ticks if ticks is None or self.ticks_per_unit == 1 else ticks / self.ticks_per_unit
+
     def by_job(self, values: list[Any]) -> list[list[Any]]:
         """Cut a list with an entry for each operation into one for each job."""
         return [values[start:end] for start, end in pairwise(self.offsets.tolist())]
 
-    def _key(self) -> tuple[bytes, ...]:
-        return self.machines.tobytes(), self.durations.tobytes(), self.offsets.tobytes()
+    def _key(self) -> tuple[object, ...]:
+        arrays = self.machines, self.durations, self.offsets
+        return self.ticks_per_unit, *(array.tobytes() for array in arrays)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Instance) and self._key() == other._key()

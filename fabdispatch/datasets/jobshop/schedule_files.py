@@ -17,14 +17,21 @@ def write_schedules(schedules: Schedule | Iterable[Schedule], path: PathLike) ->
             writer.writerows(_rows(schedule))
 
 
-def _rows(schedule: Schedule) -> Iterator[tuple[str | int, ...]]:
+def _rows(schedule: Schedule) -> Iterator[tuple[str | float, ...]]:
     instance = schedule.instance
     name = inert(instance.name)
     jobs = _labels(instance.job_names, instance.job_count)
     machines = _labels(instance.machine_names, instance.machine_count)
-    for job, route, starts in zip(jobs, instance.jobs, schedule.starts, strict=True):
+    times = instance.by_job(schedule.times.tolist())
+    for job, route, starts in zip(jobs, instance.jobs, times, strict=True):
         for operation, ((machine, duration), start) in enumerate(zip(route, starts, strict=True)):
-            yield name, job, operation, machines[machine], start, start + duration
+            yield (
+                name,
+                job,
+                operation,
+                machines[machine],
+                *map(instance.in_unit, (start, start + duration)),
+            )
 
 
 def _labels(names: tuple[str, ...] | None, count: int) -> Sequence[str | int]:

@@ -35,10 +35,10 @@ _UNITS = {
     spelling: unit
     for unit, spellings in {
         "ms": "ms msec millisecond milliseconds",
-        "s": "s sec secs second seconds sek sekunden secondes",
-        "min": "m min mins minute minutes minuten minutos",
-        "h": "h hr hrs hour hours std stunde stunden heure heures horas",
-        "d": "d day days tag tage jour jours",
+        "s": "s sec secs second seconds sek sekunden secondes seg segundos secondi 秒 сек",
+        "min": "m min mins minute minutes minuten minutos minuti minuty mn 分 分钟 мин",
+        "h": "h hr hrs hour hours std stunde stunden heure heures horas hora ore godz uur 小时 ч",
+        "d": "d day days tag tage jour jours dias días giorni dni 天",
         "w": "w wk wks week weeks",
     }.items()
     for spelling in spellings.split()

@@ -20,7 +20,7 @@ def ask(source: object, doubt: str, *options: str) -> Question:
     Args:
         source: The file, and perhaps the line and column.
         doubt: What could be read in two ways, with the columns concerned.
-        options: What settles it, such as "`keep=` hot".
+        options: What settles it, such as "`keep='hot'`".
 
     Returns:
         The error to raise.

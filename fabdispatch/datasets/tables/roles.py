@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from fabdispatch.datasets.tables.names import ask, fold, words
+from fabdispatch.datasets.tables.names import Question, ask, fold, words
 from fabdispatch.errors import InputError, unknown
 
 if TYPE_CHECKING:  # Naming roles must not load pyarrow.
@@ -19,9 +19,10 @@ NO_COLUMN = ("", "none")
 _BRACKETS = re.compile(r"[(\[\uff08][^()\[\]\uff09]*[)\]\uff09]")
 # Words that say only that a column identifies something, as in "Job No." and "ID de machine".
 _LABEL_WORDS = "id name no nr num number code index idx nummer numero numer nom nombre nazwa n"
-_LABEL_WORDS += " of de du da do di del"
+_LABEL_WORDS += " of de du da do di del номер"
 _FILLERS = frozenset(_LABEL_WORDS.split())
-_GLUED_LABEL = re.compile(r"(?<=\w\w)(s?(id|name|no|nr|num|nummer|number|code)|番号|编号|名称|名)$")
+_GLUED = r"(id|name|no|nr|num|nummer|number|code|番号|编号|名称|名)$"
+_GLUED_LABELS = [re.compile(rf"(?<=\w\w){link}{_GLUED}") for link in ("", "s", "n")]  # Auftragsnr.
 
 
 @dataclass(frozen=True)
@@ -40,15 +41,20 @@ class Role:
     required: bool = False
 
     @cached_property
-    def _keys(self) -> set[str]:
-        return {"".join(words(heading)) for heading in (self.name, *self.headings)}
+    def _keys(self) -> list[str]:
+        return ["".join(words(heading)) for heading in (self.name, *self.headings)]
 
-    def fits(self, heading: str) -> bool:
-        """Whether this is one of the role's headings."""
+    def rank(self, heading: str) -> int | None:
+        """Which of the role's headings this is, counting its name as the first, if any."""
         found = words(_BRACKETS.sub(" ", heading[:200]))
         whole = "".join(found)
         bare = "".join(word for word in found if word not in _FILLERS)
-        return not self._keys.isdisjoint((whole, bare, _GLUED_LABEL.sub("", whole)))
+        spellings = whole, bare, *(label.sub("", whole) for label in _GLUED_LABELS)
+        return next((self._keys.index(key) for key in spellings if key in self._keys), None)
+
+    def fits(self, heading: str) -> bool:
+        """Whether this is one of the role's headings."""
+        return self.rank(heading) is not None
 
 
 @dataclass(frozen=True)
@@ -124,8 +130,13 @@ def corrections(columns: Columns, roles: Sequence[Role]) -> Corrections:
 
 def option(role: str, heading: str) -> str:
     """The correction that gives a column a role, for `ask`."""
-    pair = f"{role}={heading}"
-    return "`columns=` " + (pair if re.fullmatch(r"[\w=.-]+", pair) else repr(pair))
+    return f"`columns='{role}={heading}'`"
+
+
+def unassigned(table: "Table", roles: Sequence[str]) -> Question:
+    """The question of which columns play some roles that no heading fits."""
+    doubt = f"no column is known to be the {' or the '.join(roles)}, of {listed(table.names)}"
+    return ask(table.where(), doubt, " ".join(option(role, "HEADING") for role in roles))
 
 
 def match_roles(table: "Table", roles: Sequence[Role], columns: Columns = ()) -> Reading:
@@ -158,8 +169,7 @@ def match_roles(table: "Table", roles: Sequence[Role], columns: Columns = ()) ->
         if fitting:
             found[role.name] = fitting[0]
     if missing := [role.name for role in roles if role.required and role.name not in found]:
-        doubt = f"no column is known to be the {' or the '.join(missing)}, of {listed(table.names)}"
-        raise ask(table.where(), doubt, " and ".join(option(role, "HEADING") for role in missing))
+        raise unassigned(table, missing)
     others = (name for name in table.names if name not in found.values())
     passed_over = tuple(name for name in others if is_filled(table, name))
     return Reading(table.source, found, passed_over, table.notes)

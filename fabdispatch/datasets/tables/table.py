@@ -66,7 +66,7 @@ class Table:
     def names(self) -> list[str]:
         """Each heading once, tidied. A column without one is named after its position."""
         return [
-            unicodedata.normalize("NFC", self.headings[indices[0]]).strip() or folded
+            " ".join(unicodedata.normalize("NFC", self.headings[indices[0]]).split()) or folded
             for folded, indices in self._indices.items()
         ]
 

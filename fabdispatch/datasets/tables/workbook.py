@@ -51,7 +51,7 @@ def read_sheet(
     meant = meant or [name for name, header in headers.items() if header.wanted_count == most]
     if len(meant) > 1:
         doubt = f"the sheets {' and '.join(meant)} could each be meant"
-        raise ask(file, doubt, *(f"`sheet=` {name!r}" for name in meant))
+        raise ask(file, doubt, *(f"`sheet={name!r}`" for name in meant))
     header = headers.pop(meant[0])
     body = (row for row in sheets[meant[0]] if row.line > header.record.line)
     table = stored(f"{file}, sheet {meant[0]}", header, blocks_of(body, header), comment, store)

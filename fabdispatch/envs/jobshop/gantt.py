@@ -89,15 +89,18 @@ def _draw(schedules: list[Schedule], label_bars: bool) -> Figure:
 
 def _frame(axes: Any, schedule: Schedule) -> None:
     instance, placed = schedule.instance, schedule.times >= 0
-    end = int((schedule.times + instance.durations)[placed].max(initial=0))
+    end = instance.in_unit(int((schedule.times + instance.durations)[placed].max(initial=0)))
     progress = f"{placed.sum():,} of {len(placed):,} operations, up to"
-    title = f"{_short(instance.name, 60)}: {'makespan' if placed.all() else progress} {end:,}"
-    axes.set_title(title, loc="left", y=1)
+    title = f"{_short(instance.name, 60)}: {'makespan' if placed.all() else progress} {end:,.10g}"
+    axes.set_title(f"{title} {_short(instance.unit, 18)}".rstrip(), loc="left", y=1)
     # No schedule ends before its busiest machine, so early frames of an episode share one scale.
-    axes.set_xlim(0, max(end, np.bincount(instance.machines, instance.durations).max(), 1))
+    busiest = max(np.bincount(instance.machines, instance.durations).max(), 1)
+    axes.set_xlim(0, max(end, instance.in_unit(busiest)))
     axes.set_ylim(instance.machine_count - 0.5, -0.5)
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
-    axes.set_xlabel("time")
+    axes.xaxis.set_major_locator(
+        MaxNLocator(6, integer=instance.ticks_per_unit == 1, steps=[1, 2, 5, 10])
+    )
+    axes.set_xlabel(f"time, {_short(instance.unit, 18)}" if instance.unit else "time")
     axes.xaxis.set_label_coords(0.5, -26 / axes.bbox.height)
     # Plain text costs a fraction of what a tick does.
     axes.set_yticks([])
@@ -112,7 +115,7 @@ def _bars(axes: Any, schedule: Schedule) -> None:
     shades = np.where(schedule.times >= 0, _jobs(instance) % len(_COLOURS), -1)
     x = schedule.times[:, None] + instance.durations[:, None] * np.array([0, 1, 1, 0])
     y = instance.machines[:, None] + np.array([-0.4, -0.4, 0.4, 0.4])
-    corners = np.stack([x, y], axis=-1)
+    corners = np.stack([instance.in_unit(x), y], axis=-1)
     dense = len(corners) > _MAX_OUTLINED
     # One outline for each colour, since an artist for each bar would take minutes on large shops.
     for shade in np.unique(shades[shades >= 0]):
@@ -133,10 +136,17 @@ def _label_bars(axes: Any, schedule: Schedule, width: int) -> None:
     names = [_short(str(name), 18) for name in instance.job_names or range(instance.job_count)]
     jobs = _jobs(instance)
     needed = np.array([6 * len(name) + 3 for name in names])[jobs]
-    fits = instance.durations * (width / axes.get_xlim()[1]) >= needed
+    fits = instance.in_unit(instance.durations) * (width / axes.get_xlim()[1]) >= needed
     for index in np.flatnonzero(fits & (schedule.times >= 0)):
-        middle = schedule.times[index] + instance.durations[index] / 2, instance.machines[index]
-        axes.text(*middle, names[jobs[index]], ha="center", va="center_baseline", size=6.5)
+        middle = instance.in_unit(schedule.times[index] + instance.durations[index] / 2)
+        axes.text(
+            middle,
+            instance.machines[index],
+            names[jobs[index]],
+            ha="center",
+            va="center_baseline",
+            size=6.5,
+        )
 
 
 def _jobs(instance: Instance) -> np.ndarray:

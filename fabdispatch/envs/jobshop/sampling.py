@@ -24,7 +24,7 @@ def mirror(instance: Instance) -> Instance:
 
 def _from_the_end(schedule: Schedule) -> np.ndarray:
     """Start times for the mirror of the schedule's instance."""
-    return (schedule.makespan - schedule.times - schedule.instance.durations)[::-1].copy()
+    return (schedule.makespan_ticks - schedule.times - schedule.instance.durations)[::-1].copy()
 
 
 def _shortest(schedules: Iterable[Schedule]) -> Schedule:

@@ -90,12 +90,14 @@ class JobShopComparison:
         runs: One dict for each policy and instance.
         settings: The options that differ from their defaults.
         cautions: Reasons to doubt a policy's results.
+        readings: How each planner's table was read.
     """
 
     suite: str
     runs: list[dict[str, Any]]
     settings: dict[str, Any]
     cautions: list[str]
+    readings: Sequence[str] = ()
 
     @cached_property
     def _by_policy(self) -> dict[str, list[dict[str, Any]]]:
@@ -121,6 +123,7 @@ class JobShopComparison:
         return {
             "suite": self.suite,
             "settings": self.settings,
+            "readings": list(self.readings),
             "runs": self.runs,
             "summary": self.summary,
             "cautions": self.cautions,
@@ -143,7 +146,7 @@ class JobShopComparison:
         for name, own in self.summary.items():
             figures = (
                 _text(own["gap"]["mean"], 2),
-                _text(own["makespan"]["mean"]),
+                _text(own["makespan"]["mean"], 1 if own["makespan"]["mean"] >= 100 else 2),
                 str(own["optimal"]),
             )
             versus = spell(own["versus"], sign="+") if own["versus"] else ""
@@ -187,7 +190,7 @@ class JobShopComparison:
 
     def __str__(self) -> str:
         drawn = (tabulate(table, "firstrow", disable_numparse=True) for table in self.tables())
-        return "\n\n".join([self.caption(), *drawn, *self.cautions])
+        return "\n\n".join([*self.readings, self.caption(), *drawn, *self.cautions])
 
 
 def compare_solvers(
@@ -198,6 +201,7 @@ def compare_solvers(
     names = [name for name in solvers for _ in instances]
     runs = []
     for name, (schedule, seconds) in zip(names, solve_all(tasks, workers, progress), strict=True):
-        facts = {key: value for key, value in schedule.to_json().items() if key != "starts"}
+        facts = schedule.to_json()
+        del facts["starts"], facts["reading"]
         runs.append({"policy": name, **facts, "size": schedule.instance.size, "seconds": seconds})
     return runs

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -89,9 +90,34 @@ def _start(path: Path, header: Line, name: str | None, name_is_comment: bool) ->
     block = Block(path, header, name, name_is_comment)
     if len(header.values) not in (2, 4, 6):
         fault = "expected a header with the numbers of jobs and machines, such as '10 5'"
-        raise block.error(header, f"{fault}, or a table headed job, machine, duration")
+        raise block.error(
+            header,
+            f"{fault}, or a table headed job, machine, duration; flexible job shops are not read",
+        )
     check_size(block.jobs, block.machines, f"{path}, line {header.number}")
     return block
+
+
+def is_flexible(path: Path, lines: list[str]) -> bool:
+    """Whether a file is in the .fjs layout: jobs of operations, each with a count of options."""
+    rows = (cells for text in lines if (cells := _cells(COMMENT.split(text, maxsplit=1)[0])))
+    header = next((cells for cells in rows if all(map(NUMBER.fullmatch, cells))), [])
+    if len(header) not in (2, 3) or not (header[0].isdecimal() and len(header[0]) < 9):
+        return False
+    jobs, most_options = int(header[0]), 0
+    for cells in islice(rows, jobs):
+        if not ("".join(cells).isdecimal() and max(map(len, cells)) <= 18):
+            return False
+        operations, *rest = map(int, cells)
+        at = 0
+        while operations and at < len(rest) and rest[at]:
+            most_options = max(most_options, rest[at])
+            operations, at = operations - 1, at + 1 + 2 * rest[at]
+        if operations or at != len(rest) or not rest:
+            return False
+    # A single line of pairs can fit by chance.
+    is_marked = len(header) == 3 or ".fjs" in path.name.casefold()
+    return most_options > 0 if is_marked else most_options > 1 < jobs
 
 
 def find_blocks(path: Path, lines: list[str]) -> Iterator[Block]:

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from fabdispatch.datasets.jobshop.built_in import with_seeds
-from fabdispatch.datasets.jobshop.formats.blocks import Block, Line, find_blocks
+from fabdispatch.datasets.jobshop.formats.blocks import Block, Line, find_blocks, is_flexible
+from fabdispatch.datasets.jobshop.formats.constraints import ALTERNATIVES, not_modelled
 from fabdispatch.datasets.jobshop.instance import MAX_DURATION, Instance
-from fabdispatch.datasets.jobshop.limits import duration_fault
+from fabdispatch.datasets.jobshop.known import recognised
+from fabdispatch.datasets.jobshop.limits import duration_fault, stem_of
 from fabdispatch.errors import InputError
 
 END_OF_JOB = [-1, -1]
@@ -18,6 +19,9 @@ END_OF_JOB = [-1, -1]
 
 def read_numbers(path: Path, lines: list[str]) -> list[Instance]:
     """The instances in a file of either layout."""
+    if is_flexible(path, lines):
+        fault = f"this is a flexible job shop: it gives {not_modelled(ALTERNATIVES)}"
+        raise InputError(f"{path}: {fault}. If it is not, end each job's line with -1 -1")
     blocks = list(find_blocks(path, lines))
     if not blocks:
         raise InputError(
@@ -27,16 +31,15 @@ def read_numbers(path: Path, lines: list[str]) -> list[Instance]:
     instances = []
     for position, block in enumerate(blocks, 1):
         instance = _read_block(block)
-        known = with_seeds(tuple(block.header.values[2:4])) if block.header.values[2:] else None
-        name = f"{path.stem}-{position}"
-        if known and known == instance:
-            instance, name = known, known.name  # Its bounds are newer than the file's.
+        name = f"{stem_of(path)}-{position}"
+        if block.header.values[2:] and (known := recognised(instance)):
+            instance, name = known.given_to(instance), known.name  # Newer than the file's bounds.
         elif bounds := block.header.values[4:]:
             instance = replace(
                 instance, best_known=bounds[0] or None, lower_bound=bounds[1] or None
             )
         if len(blocks) == 1:
-            name = path.stem if block.name_is_comment else block.name or path.stem
+            name = stem_of(path) if block.name_is_comment else block.name or stem_of(path)
         else:
             name = block.name or name
         instances.append(replace(instance, name=name))

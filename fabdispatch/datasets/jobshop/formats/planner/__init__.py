@@ -1,0 +1,1 @@
+"""The table a planner keeps: a row for each operation, with its job, machine and time."""

@@ -1,0 +1,110 @@
+"""A planner's table while it is read: its cells, and which columns are accounted for."""
+
+import re
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+
+from fabdispatch.datasets.jobshop.limits import folded
+from fabdispatch.datasets.tables.names import Question, ask
+from fabdispatch.datasets.tables.numbers import decimal_mark, parse_numbers
+from fabdispatch.datasets.tables.parsing import AmbiguousError, is_blank
+from fabdispatch.datasets.tables.roles import Corrections, Role, option
+from fabdispatch.datasets.tables.table import Table
+
+_TOTAL = re.compile(r"(grand |sub)?(totals?|totale|sum|summe|gesamt|suma|razem|合計|合计)\W*", re.I)
+
+
+def codes_of(texts: Iterable[str]) -> np.ndarray:
+    """Number names as they first appear. Those that differ only in case or spacing are one."""
+    texts, numbers = list(texts), dict[str, int]()
+    codes = {text: numbers.setdefault(folded(text), len(numbers)) for text in dict.fromkeys(texts)}
+    return np.array([codes[text] for text in texts])
+
+
+def pairs_of(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """A code for each pair of codes."""
+    return first * (second.max() + 1) + second
+
+
+def count(codes: np.ndarray) -> int:
+    """How many different codes there are."""
+    return len(np.unique(codes))
+
+
+def settles(codes: np.ndarray, others: np.ndarray) -> bool:
+    """Whether rows with the same code always have the same other code."""
+    return count(pairs_of(codes, others)) == count(codes)
+
+
+class Sheet:
+    """The filled columns of a table. Reading takes them out of `free`, one by one."""
+
+    def __init__(self, table: Table, fixed: Corrections) -> None:
+        self.notes = list(table.notes)
+        self.table = self._without_rules_and_totals(table)
+        self.given = {role: name and table.find(name) for role, name in fixed.given.items()}
+        self.cells = {name: self.table.texts(name) for name in table.names}
+        named = {table.find(name) for name in fixed.headings}
+        filled = (name for name in table.names if not is_blank(self.table[name]).all())
+        self.free = [name for name in filled if name not in named]
+        self.roles: dict[str, list[str]] = {}
+
+    def _without_rules_and_totals(self, table: Table) -> Table:
+        keep = np.ones(len(table), bool)
+        for row in {0, len(table) - 1} if len(table) else ():
+            cells = [str(table[name][row].as_py() or "") for name in table.names]
+            labels = [cell for cell in cells if any(map(str.isalpha, cell))]
+            if row and "" in cells and labels and _TOTAL.fullmatch(labels[0]):
+                self.notes.append(f"The total on {table.place} {table.places[row]} is left out.")
+                keep[row] = False
+            elif not "".join(cells).strip("-:"):  # Markdown rules its header off.
+                keep[row] = False
+        if not keep.any():
+            raise table.error(None, None, "the table has no rows below its header")
+        return table.take(np.flatnonzero(keep))
+
+    @cached_property
+    def decimal(self) -> str:
+        """The decimal mark that the table shows, if any."""
+        return decimal_mark(self.table.samples)
+
+    def fitting(self, role: Role) -> list[str]:
+        """The column that the user gave this role, or else the free ones that fit, best first."""
+        if role.name in self.given:
+            return list(filter(None, [self.given[role.name]]))
+        return sorted(filter(role.fits, self.free), key=lambda name: role.rank(name) or 0)
+
+    def take(self, role: str, names: list[str], others: Iterable[str] = ()) -> None:
+        """Record that `names` play a role, and that the `others` that fitted it are harmless."""
+        self.roles[role] = names
+        self.free = [name for name in self.free if name not in (*names, *others)]
+
+    def one(self, role: Role) -> str | None:
+        """The column that plays a role which only one can play."""
+        names = self.fitting(role)
+        if any(self.cells[name] != self.cells[names[0]] for name in names):
+            raise self.either(role.name, names)
+        if names:
+            self.take(role.name, names[:1], names)
+        return names[0] if names else None
+
+    def either(self, role: str, names: list[str]) -> Question:
+        """The question of which column plays a role."""
+        doubt = f"{' and '.join(names)} could each be the {role}"
+        return ask(self.table.where(), doubt, *(option(role, name) for name in names))
+
+    def filled(self, name: str) -> list[str]:
+        """A column that needs every cell."""
+        if "" in (texts := self.cells[name]):
+            fix = "fill it in, or remove the row if it is a note or total"
+            raise self.table.error(texts.index(""), name, f"this cell is empty; {fix}")
+        return texts
+
+    def numbers(self, name: str) -> np.ndarray:
+        """A column's numbers, with NaN where a cell holds none."""
+        try:
+            return parse_numbers(self.table[name], self.decimal).values
+        except AmbiguousError as doubt:
+            raise self.table.error(doubt.row, name, str(doubt)) from None
