@@ -37,6 +37,8 @@ def test_every_figure_of_a_run_worked_by_hand():
     assert run["tool_groups"]["mill"]["queue_length"] == pytest.approx(3 / 6)
     assert run["tool_groups"]["mill"]["waiting_hours"] == pytest.approx(1)
     assert run["lot_types"]["lot"]["completed"] == 3
+    # Stretches last 9 minutes, and the first lot leaves 6 minutes into the seventh.
+    assert run["wip_trace"][5:8] == pytest.approx([3, 2 + 6 / 9, 2])
 
 
 def test_an_interval_is_students():

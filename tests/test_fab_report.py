@@ -2,6 +2,7 @@
 
 import csv
 import errno
+import html
 import json
 import tempfile
 
@@ -45,12 +46,14 @@ def test_the_report_opens_with_its_conclusion(tmp_path):
     comparison = evaluate(LINE, add_tools="oven", report=tmp_path / "r.html", **ONCE)
     # With one oven, lots finish after 70, 130, 190 and 250 minutes; with two, 70, 80, 130 and 140.
     sentence = (
-        "model, +1 oven is a gain over model: under model, +1 oven, a lot takes 0.073 days "
+        '"model, +1 oven" is a gain over model: under "model, +1 oven", a lot takes 0.073 days '
         "(against 0.111 days), 100% (against 75%) are on time, and 4.0 (against 4.0) lots finish "
         "a day."
     )
     assert comparison.to_json()["conclusion"] == sentence
-    assert f'</h1>\n<p class="lead">{sentence}' in (tmp_path / "r.html").read_text("utf-8")
+    assert f'</h1>\n<p class="lead">{sentence}' in html.unescape(
+        (tmp_path / "r.html").read_text("utf-8")
+    )
 
 
 def test_histograms_of_different_ranges_add_up_exactly():

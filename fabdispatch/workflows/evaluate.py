@@ -1,6 +1,5 @@
 """Compare named policies on a fab."""
 
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -28,6 +27,8 @@ from fabdispatch.evaluation.fab.variants import at_load, listed, variants_of
 from fabdispatch.evaluation.fab.verdicts import cycle_days_of, too_short
 from fabdispatch.evaluation.outputs import saving, write_runs
 from fabdispatch.evaluation.seeds import evaluation_seeds
+
+_LONGEST_CYCLE_DAYS = 365  # Beyond it, the fab is stuck or working off a backlog.
 
 
 def evaluate(
@@ -151,6 +152,6 @@ def _unforeseen_cycle_days(comparison: Comparison) -> float | None:
     """The baseline's cycle time, if it was too long for the run and a longer one would help."""
     runs = comparison.runs_of(comparison.baseline)
     overloaded = comparison.summary[comparison.baseline]["wip_keeps_growing"]
-    if overloaded or not too_short(runs) or cycle_days_of(runs) == math.inf:
+    if overloaded or not too_short(runs) or cycle_days_of(runs) > _LONGEST_CYCLE_DAYS:
         return None
     return cycle_days_of(runs)

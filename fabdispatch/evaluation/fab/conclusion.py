@@ -34,6 +34,11 @@ def _figures(own: Mapping[str, Any], baseline: Mapping[str, Any] | None = None) 
     return ", ".join(parts) + ", and " + last if parts else last
 
 
+def _quoted(name: str) -> str:
+    """A name such as "atcs, +1 etcher" would read as part of the sentence."""
+    return f'"{name}"' if " " in name else name
+
+
 def conclusion_of(summary: Mapping[str, Mapping[str, Any]], short: bool) -> str:
     """Name the best policy, with its cycle time, on-time share and throughput.
 
@@ -49,12 +54,13 @@ def conclusion_of(summary: Mapping[str, Mapping[str, Any]], short: bool) -> str:
     if not judged:
         if short:
             return "The run is too short for a conclusion: a note below says how long it must be."
-        return f"Under {baseline}, {_figures(summary[baseline])}."
+        return f"Under {_quoted(baseline)}, {_figures(summary[baseline])}."
 
     def rank(name: str) -> tuple[int, float]:
         own = summary[name]
         return list(_OPENINGS).index(own["versus"]["verdict"]), own["cost"]["mean"]
 
     best = min(judged, key=rank)
-    opening = _OPENINGS[summary[best]["versus"]["verdict"]].format(policy=best, baseline=baseline)
-    return f"{opening}: under {best}, {_figures(summary[best], summary[baseline])}."
+    opening = _OPENINGS[summary[best]["versus"]["verdict"]]
+    opening = opening.format(policy=_quoted(best), baseline=_quoted(baseline))
+    return f"{opening}: under {_quoted(best)}, {_figures(summary[best], summary[baseline])}."

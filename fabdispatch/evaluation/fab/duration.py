@@ -1,6 +1,5 @@
 """How long a comparison will take, from a moment's trial of each policy."""
 
-import copy
 import time
 from collections.abc import Iterable
 
@@ -11,7 +10,7 @@ from fabdispatch.envs.fab.episode import Episode
 from fabdispatch.envs.fab.sim.engine import Simulation
 from fabdispatch.envs.fab.sim.loads import release_rate
 
-_TRIAL_STEPS = 1500
+_TRIAL_STEPS = 4000
 
 
 def lot_steps_a_day(episode: Episode) -> float:
@@ -28,7 +27,7 @@ def expected_seconds(episode: Episode, policies: Iterable[Policy]) -> float:
 
     Args:
         episode: What is run.
-        policies: The policies. Copies are tried, so that one with a memory keeps it as it is.
+        policies: The policies.
 
     Returns:
         Seconds; zero for a fab with no stream of releases, whose work is a short list.
@@ -48,7 +47,7 @@ def expected_seconds(episode: Episode, policies: Iterable[Policy]) -> float:
         return seconds / max(simulation.floor.lot_steps - steps, 1) * steps_a_day
 
     warmup = seconds_a_day(None) * episode.warmup
-    rates = [seconds_a_day(copy.deepcopy(policy)) for policy in policies]
+    rates = [seconds_a_day(policy) for policy in policies]
     return warmup + sum(rates) * (episode.settle + episode.days)
 
 

@@ -9,7 +9,9 @@ import numpy as np
 from fabdispatch.datasets.fab.times import DAY, HOUR
 from fabdispatch.decision import Policy
 from fabdispatch.envs.fab.episode import Episode
+from fabdispatch.envs.fab.sim.clock import Reusable
 from fabdispatch.envs.fab.sim.engine import Simulation
+from fabdispatch.envs.fab.sim.floor import Floor
 from fabdispatch.envs.fab.sim.ledger import GroupTotals, Totals
 from fabdispatch.evaluation.fab.histograms import histogram_of
 from fabdispatch.evaluation.fab.levers import Lever
@@ -26,6 +28,24 @@ _LOT = np.dtype(
         ("finished", bool),
     ]
 )
+
+
+class _WipTrace:
+    """The mean of work in progress over each of `WIP_POINTS` equal stretches from now on."""
+
+    def __init__(self, floor: Floor, end: float) -> None:
+        self.floor = floor
+        self.times = np.linspace(floor.now, end, WIP_POINTS + 1).tolist()
+        self.readings = [floor.wip.read(floor.now)]
+        for time in self.times[1:-1]:
+            floor.clock.later(time, Reusable(), [self._read])
+
+    def _read(self, _: object = None) -> None:
+        self.readings.append(self.floor.wip.read(self.floor.now))
+
+    def finish(self) -> list[float]:
+        self._read()
+        return (np.diff(self.readings) / np.diff(self.times)).tolist()
 
 
 def replicate(
@@ -69,15 +89,13 @@ def measure(episode: Episode, simulation: Simulation, policy: Policy) -> Run:
     floor = simulation.floor
     if episode.settle:
         simulation.run(episode.start, policy, episode.control)
-    earlier, marks = [group.totals(floor.now) for group in floor.groups], [floor.totals()]
-    for day in np.linspace(episode.start, episode.end, WIP_POINTS + 1)[1:].tolist():
-        simulation.run(day, policy, episode.control)
-        marks.append(floor.totals())
+    first, earlier = floor.totals(), [group.totals(floor.now) for group in floor.groups]
+    trace = _WipTrace(floor, episode.end * DAY)
+    simulation.run(episode.end, policy, episode.control)
 
-    change = _change(marks[0], marks[-1])
-    lots = _lots_since(simulation, marks[0].completed)
+    change = _change(first, floor.totals())
+    lots = _lots_since(simulation, first.completed)
     raw = np.array(simulation.layout.raw_process_times)
-    wip = np.diff([mark.wip for mark in marks]) / np.diff([mark.hours for mark in marks])
     releases = episode.expected_releases
     return {
         "days_in_control": episode.settle + episode.days,
@@ -88,12 +106,12 @@ def measure(episode: Episode, simulation: Simulation, policy: Policy) -> Run:
         "lot_steps": change.lot_steps,
         "released": change.released,
         "throughput": change.completed / episode.days,
-        "completed_in_all": marks[-1].completed,
+        "completed_in_all": len(floor.completions),
         **_lot_figures(lots, raw),
         "wip": change.wip / change.hours,
         "held": change.held / change.hours,
         "queue_time_violations": change.violations,
-        "wip_trace": wip.tolist(),
+        "wip_trace": trace.finish(),
         "cycle_time_histogram": histogram_of(lots["minutes_in_fab"][_has_cycle_time(lots)] / DAY),
         "lot_types": {
             name: _lot_figures(lots[lots["lot_type"] == number], raw)

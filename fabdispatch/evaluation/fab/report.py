@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from fabdispatch._util.files import PathLike
 from fabdispatch.envs.fab.render import COLOURS
 from fabdispatch.evaluation.fab.comparison import QUEUE_FIGURES, Comparison, table_of
+from fabdispatch.evaluation.fab.histograms import Histogram, merged
 from fabdispatch.evaluation.fab.statistics import LOT_FIGURES
 from fabdispatch.evaluation.fab.verdicts import (
     RARE_TAIL_MARGIN,
@@ -90,13 +91,13 @@ def _draw_operating_curves(comparison: Comparison, figure: Figure) -> None:
 
 def _draw_cycle_times(comparison: Comparison, figure: Figure) -> None:
     axes, lines = figure.subplots(), {}
-    for number, (name, own) in enumerate(comparison.summary.items()):
-        histogram = own["cycle_time_histogram"]
-        if counts := histogram["counts"]:
-            width = histogram["bin_days"]
-            density = 100 * np.array(counts) / sum(counts) / width
-            lines[name] = axes.stairs(density, np.arange(len(counts) + 1) * width, **_style(number))
-    axes.set(xlabel="cycle time, days", ylabel="percent of lots, for each day of width")
+    histograms = {name: own["cycle_time_histogram"] for name, own in comparison.summary.items()}
+    width = max(own["bin_days"] for own in histograms.values())
+    for number, (name, own) in enumerate(histograms.items()):
+        if counts := merged([own, Histogram(bin_days=width, counts=[])])["counts"]:
+            shares, edges = 100 * np.array(counts) / sum(counts), np.arange(len(counts) + 1) * width
+            lines[name] = axes.stairs(shares, edges, **_style(number))
+    axes.set(xlabel="cycle time, days", ylabel="percent of finished lots")
     figure.legend(lines.values(), lines.keys(), loc="outside right upper")
 
 
@@ -160,7 +161,9 @@ def _add_flow(page: Page, comparison: Comparison) -> None:
         flow, service = comparison.flow_tables(differences=True)
         page.table(flow, "Paired differences in flow")
         page.table(service, "Paired differences in service")
+    page.heading("Cycle times")
     page.plot("Histogram of cycle times", partial(_draw_cycle_times, comparison), height)
+    page.heading("Work in progress")
     page.plot("Work in progress over time", partial(_draw_wip, comparison), height)
     page.heading("Lot types")
     for name, own in summary.items():
