@@ -13,7 +13,7 @@ from fabdispatch._util.files import open_folder, read_text
 from fabdispatch.datasets.tables.names import Question
 from fabdispatch.datasets.tables.reader import read_table
 from fabdispatch.datasets.tables.roles import Role, match_roles
-from fabdispatch.datasets.tables.rows import read_rows
+from fabdispatch.datasets.tables.rows import rows_of
 from fabdispatch.errors import InputError
 
 PLAIN = b"job,time\na,1\nb,2\n"
@@ -48,6 +48,10 @@ def workbook(merge=None, hide=None, **sheets):
     return data.getvalue()
 
 
+def read_rows(file, required, optional=None):
+    return rows_of(read_table(file, required), optional and [*required, *optional])
+
+
 def columns(table):
     return {name: table.texts(name) for name in table.names}
 
@@ -73,7 +77,7 @@ def column(file):
 @pytest.mark.parametrize("separator", "\t;,|")
 def test_the_header_is_found_below_titles_under_any_separator(file, separator, required):
     rows = ['"Time", note ,JOB', "1,x,a", "2,y,b"]
-    text = "Job list; week 3\n\n" + "\n".join(rows).replace(",", separator)
+    text = 'Job list; "week 3\n\n' + "\n".join(rows).replace(",", separator)
 
     table = read_table(file(text), required)
 
@@ -250,20 +254,12 @@ def test_a_row_reads_its_cells_as_the_whole_file_spells_them(column):
     assert column("1,234", "0,5")[0].number("time") == 1.234
     assert column("1,234", "0.5")[0].number("time") == 1234
     assert [row.percent("time") for row in column("2.5", "2.5%", "2.5 %")] == [2.5] * 3
-    assert column("02/03/21", "14/03/21")[0].date("time", month_first=True) == datetime(2021, 3, 2)
-    assert column("02/03/21 15:09")[0].date("time", month_first=True) == datetime(2021, 2, 3, 15, 9)
 
 
 @pytest.mark.parametrize("cell", ["nan", "inf", "1e999", "1_0", "1,234", "5 min", "2.5", ""])
 def test_what_is_not_a_whole_number_is_refused(column, cell):
     with pytest.raises(InputError, match=r"t\.csv, line 2, column time: "):
         column(cell)[0].whole("time")
-
-
-@pytest.mark.parametrize("cell", ["02/03/21", "02/30/21", "44269.5", "14:30"])
-def test_unclear_dates_are_refused(column, cell):
-    with pytest.raises(InputError, match=r"line 2, column time: .*date"):
-        column(cell)[0].date("time")
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 from fabdispatch.datasets.tables.names import fold
@@ -92,10 +93,12 @@ def header_among(rows: Sequence[Record], wanted: Wanted, separator: str = "") ->
 def find_header(lines: Sequence[str], wanted: Wanted) -> Header | None:
     """The header among a text file's first lines, under the separator that fits best."""
     headers = []
-    for separator in SEPARATORS:
+    # A heading in quotes may span lines, but a title's stray quote must not swallow the header.
+    cuts = [[(1, lines)], [(number, [line]) for number, line in enumerate(lines, 1)]]
+    for cut, separator in product(cuts[: 1 + any('"' in line for line in lines)], SEPARATORS):
         rows: list[Record] = []
         with suppress(csv.Error):
-            rows.extend(records(lines, separator))
+            rows.extend(row for first, part in cut for row in records(part, separator, first))
         if header := header_among(rows, wanted, separator):
             headers.append(header)
     return max(

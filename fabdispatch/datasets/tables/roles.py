@@ -155,7 +155,7 @@ def match_roles(table: "Table", roles: Sequence[Role], columns: Columns = ()) ->
     """
     fixed = corrections(columns, roles)
     taken = {table.find(heading) for heading in fixed.headings}
-    free = [name for name in table.names if name not in taken and is_filled(table, name)]
+    free = [name for name in table.names if name not in taken and table.is_filled(name)]
     found = {}
     for role in roles:
         if role.name in fixed.given:
@@ -171,13 +171,8 @@ def match_roles(table: "Table", roles: Sequence[Role], columns: Columns = ()) ->
     if missing := [role.name for role in roles if role.required and role.name not in found]:
         raise unassigned(table, missing)
     others = (name for name in table.names if name not in found.values())
-    passed_over = tuple(name for name in others if is_filled(table, name))
+    passed_over = tuple(name for name in others if table.is_filled(name))
     return Reading(table.source, found, passed_over, table.notes)
-
-
-def is_filled(table: "Table", name: str) -> bool:
-    """Whether any cell of a column holds anything."""
-    return any(cell.as_py() not in (None, "") for cell in table[name])
 
 
 def listed(names: Sequence[str]) -> str:

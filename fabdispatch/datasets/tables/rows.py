@@ -1,48 +1,18 @@
 """A small table row by row, for files whose rows each describe one thing."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from datetime import datetime, timedelta
-from functools import cached_property
+from dataclasses import dataclass
 from typing import TypeVar
 
-import numpy as np
-
-from fabdispatch._util.files import File
-from fabdispatch.datasets.tables.dates import day_comes_first, parse_dates
 from fabdispatch.datasets.tables.names import fold
-from fabdispatch.datasets.tables.numbers import decimal_mark, parse_number
+from fabdispatch.datasets.tables.numbers import parse_number
 from fabdispatch.datasets.tables.parsing import AmbiguousError
-from fabdispatch.datasets.tables.reader import read_table
 from fabdispatch.datasets.tables.table import UNNAMED, Table
 from fabdispatch.errors import InputError, unknown
 
 MAX_MEGABYTES = 100
 
 T = TypeVar("T")
-
-
-@dataclass(eq=False)
-class _Spelling:
-    """How a table writes numbers and dates, judged from all of its cells when first needed."""
-
-    table: Table
-    dates: dict[tuple[str, bool], np.ndarray] = field(default_factory=dict)
-
-    @cached_property
-    def decimal(self) -> str:
-        return decimal_mark(self.table.samples)
-
-    def seconds(self, column: str, month_first: bool) -> np.ndarray:
-        if (column, month_first) not in self.dates:
-            shown = day_comes_first(self.table.samples)
-            day_first = False if shown is None and month_first else shown
-            try:
-                dates = parse_dates(self.table[column], day_first)
-            except AmbiguousError as doubt:
-                raise self.table.error(doubt.row, column, str(doubt)) from None
-            self.dates[column, month_first] = np.where(dates.time_of_day, np.nan, dates.values)
-        return self.dates[column, month_first]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -55,7 +25,6 @@ class Row:
     table: Table
     index: int
     cells: dict[str, str]
-    _spelling: _Spelling
 
     @property
     def line(self) -> int:
@@ -102,22 +71,9 @@ class Row:
             raise self.error(column, f"expected a whole number, got {self.text(column)!r}")
         return int(value)
 
-    def date(self, column: str, month_first: bool = False) -> datetime:
-        """A date, with or without a time of day. Times with a zone are given in UTC.
-
-        `month_first` is the format's own reading of 01/02/18, used where the file gives no sign.
-        """
-        text = self.text(column)
-        seconds = self._spelling.seconds(column, month_first)[self.index]
-        try:
-            return datetime(1970, 1, 1) + timedelta(seconds=seconds)
-        except (ValueError, OverflowError):
-            fault = f"expected a date such as 2018-01-31 14:30:00, got {text!r:.60}"
-            raise self.error(column, fault) from None
-
     def _number(self, column: str, text: str) -> float:
         try:
-            value = parse_number(text, "" if text.isdecimal() else self._spelling.decimal)
+            value = parse_number(text, "" if text.isdecimal() else self.table.decimal)
         except AmbiguousError as doubt:
             raise self.error(column, str(doubt)) from None
         if value is None:
@@ -136,8 +92,8 @@ def rows_of(
             column with a heading.
         ignored: Columns to leave out. A row that holds nothing else is left out too.
     """
-    spelling, skipped = _Spelling(table), set(map(fold, ignored))
-    rows = [Row(table, index, {}, spelling) for index in range(len(table))]
+    skipped = set(map(fold, ignored))
+    rows = [Row(table, index, {}) for index in range(len(table))]
     unnamed = {UNNAMED.format(index + 1) for index in range(len(table.headings))}
     for name in table.names:
         if (key := fold(name)) in skipped:
@@ -153,17 +109,3 @@ def rows_of(
         for row, text in filled:
             row.cells[key] = text
     return [row for row in rows if row.cells]
-
-
-def read_rows(
-    file: File,
-    required: Sequence[str],
-    optional: Collection[str] | None = None,
-    ignored: Sequence[str] = (),
-    *,
-    comment: str = "#",
-    sheet: str | None = None,
-) -> list[Row]:
-    """The rows of a file. Given `optional`, a value in a column that is not named is refused."""
-    table = read_table(file, required, comment=comment, sheet=sheet, max_megabytes=MAX_MEGABYTES)
-    return rows_of(table, None if optional is None else [*required, *optional], ignored)

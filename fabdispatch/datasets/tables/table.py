@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fabdispatch.datasets.tables.names import fold
-from fabdispatch.datasets.tables.parsing import as_column, is_text, sample_of
+from fabdispatch.datasets.tables.numbers import decimal_mark
+from fabdispatch.datasets.tables.parsing import as_column, is_blank, is_text, sample_of
 from fabdispatch.errors import InputError, unknown
 
 MAX_ROWS = 100_000_000
@@ -94,6 +95,10 @@ class Table:
         cells = self[name].cast(pa.string()).fill_null("").to_pylist()
         return [text if text.isascii() else unicodedata.normalize("NFC", text) for text in cells]
 
+    def is_filled(self, name: str) -> bool:
+        """Whether any cell of a column holds anything."""
+        return not is_blank(self[name]).all()
+
     def is_plain(self, name: str) -> bool:
         """Whether each cell is one value, not a list, a record or raw bytes."""
         if self.all_text or is_text(cells := self[name]):
@@ -109,6 +114,11 @@ class Table:
         """Cells of every text column: one column's 31/01 or 0,5 shows how to read the others."""
         columns = map(self._tidied, range(len(self.headings)))
         return [cell for cells in columns if is_text(cells) for cell in sample_of(cells, 1000)]
+
+    @cached_property
+    def decimal(self) -> str:
+        """The decimal mark that the table's cells show, or ""."""
+        return decimal_mark(self.samples)
 
     def take(self, rows: np.ndarray) -> Self:
         """These rows, which must be in rising order."""

@@ -86,13 +86,15 @@ def stored(
             check_size(source, sum(map(len, lines)), len(header.names))
             writer.write_batch(batch if keep.all() else batch.filter(keep))
 
+    places = np.concatenate(lines)
+
     def fetch(index: int) -> pa.ChunkedArray:
-        pa.default_memory_pool().release_unused()  # Or Arrow keeps the last column's room.
+        if len(places) > _BLOCK_ROWS:
+            pa.default_memory_pool().release_unused()  # Or Arrow keeps the last column's room.
         options = pa.ipc.IpcReadOptions(included_fields=[index], use_threads=False)
         return pa.ipc.open_file(store, options=options).read_all().column(0)
 
     place = "line" if header.separator else "row"
-    places = np.concatenate(lines)
     return Table(source, header.names, fetch, places, place, tuple(notes), True, header.record.line)
 
 

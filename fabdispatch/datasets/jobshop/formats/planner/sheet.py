@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from functools import cached_property
 
 import numpy as np
 
 from fabdispatch.datasets.jobshop.limits import folded
 from fabdispatch.datasets.tables.names import Question, ask
-from fabdispatch.datasets.tables.numbers import decimal_mark, parse_numbers
-from fabdispatch.datasets.tables.parsing import AmbiguousError, is_blank
+from fabdispatch.datasets.tables.numbers import parse_numbers
+from fabdispatch.datasets.tables.parsing import AmbiguousError
 from fabdispatch.datasets.tables.roles import Corrections, Role, option
 from fabdispatch.datasets.tables.table import Table
 
@@ -47,7 +46,7 @@ class Sheet:
         self.given = {role: name and table.find(name) for role, name in fixed.given.items()}
         self.cells = {name: self.table.texts(name) for name in table.names}
         named = {table.find(name) for name in fixed.headings}
-        filled = (name for name in table.names if not is_blank(self.table[name]).all())
+        filled = (name for name in table.names if self.table.is_filled(name))
         self.free = [name for name in filled if name not in named]
         self.roles: dict[str, list[str]] = {}
 
@@ -64,11 +63,6 @@ class Sheet:
         if not keep.any():
             raise table.error(None, None, "the table has no rows below its header")
         return table.take(np.flatnonzero(keep))
-
-    @cached_property
-    def decimal(self) -> str:
-        """The decimal mark that the table shows, if any."""
-        return decimal_mark(self.table.samples)
 
     def fitting(self, role: Role) -> list[str]:
         """The column that the user gave this role, or else the free ones that fit, best first."""
@@ -105,6 +99,6 @@ class Sheet:
     def numbers(self, name: str) -> np.ndarray:
         """A column's numbers, with NaN where a cell holds none."""
         try:
-            return parse_numbers(self.table[name], self.decimal).values
+            return parse_numbers(self.table[name], self.table.decimal).values
         except AmbiguousError as doubt:
             raise self.table.error(doubt.row, name, str(doubt)) from None

@@ -18,7 +18,7 @@ from fabdispatch.datasets.jobshop.formats.planner.times import read_times
 from fabdispatch.datasets.jobshop.instance import MAX_OPERATIONS, Instance
 from fabdispatch.datasets.jobshop.limits import MAX_MEGABYTES, check_size, in_ticks, stem_of
 from fabdispatch.datasets.tables.reader import read_table
-from fabdispatch.datasets.tables.roles import Columns, Reading, corrections, is_filled, unassigned
+from fabdispatch.datasets.tables.roles import Columns, Reading, corrections, unassigned
 
 
 def read_planner_table(
@@ -57,7 +57,7 @@ def read_planner_table(
     reading = Reading(
         table.source,
         {role: " + ".join(names) for role, names in played.items() if names},
-        tuple(name for name in others if is_filled(table, name)),
+        tuple(name for name in others if table.is_filled(name)),
         (*sheet.notes, unit),
     )
     return Instance(

@@ -204,7 +204,7 @@ def _in_one_unit(
         for own in np.unique(units).tolist():
             rows = np.flatnonzero(units == own)
             try:
-                parsed = parse_durations(cells.take(rows), own, unit, sheet.decimal)
+                parsed = parse_durations(cells.take(rows), own, unit, sheet.table.decimal)
             except AmbiguousError as doubt:
                 raise sheet.table.error(rows[doubt.row], name, str(doubt)) from None
             times[rows] = parsed.values
