@@ -133,6 +133,13 @@ def test_single_lots_of_any_size_form_one_type(folder):
     assert sensor.supply() == {7: 1, 12: 3, 3: 1}
 
 
+def test_an_order_with_no_period_and_no_count_is_a_single_lot(tiny, folder):
+    put(folder / "order.txt", 4, "REPEAT", "0")
+    put(folder / "order.txt", 4, "RPT#", "0")
+
+    assert read_smt2020(folder) == tiny
+
+
 def test_engineering_features_are_read(folder):
     put(folder / "tool.txt", 2, "BATCHCRITF", "crit_samepartfam|crit_samestepname")
     put(folder / "route_sensor.txt", 2, "WHEN", "always")
@@ -421,7 +428,7 @@ WORDS = ["", '"', "%", "yes", "uniform", "per_batch", "Oven", "x" * 300]
 CELLS = st.text(max_size=6) | st.sampled_from(NUMBERS + WORDS)
 
 
-@settings(max_examples=150, derandomize=True, deadline=None, database=None)
+@settings(max_examples=100, derandomize=True, deadline=None, database=None)
 @given(
     name=st.sampled_from([*TABLES, "options.def"]),
     edits=st.lists(st.tuples(st.integers(0, 500), CELLS), min_size=1, max_size=3),

@@ -26,7 +26,6 @@ Data = dict[str, Any]  # A part of a model, with the keys of its type in `model.
 MAX_MEGABYTES = 500
 MAX_DEPTH = 3  # Of the model's folder, below the one that is given.
 _TABLE_ENDINGS = re.compile(r"(\.(txt|csv|tsv|tab|xlsx?|ods|parquet|1l|gz|zip))+$")
-_NOT_TABLES = (".rdf", ".rep", ".def", ".md", ".pdf", ".bak", "~")
 
 
 def _stem(name: str) -> str:
@@ -88,7 +87,7 @@ class Folder:
         raise InputError(f"{self.path}: {name} is missing; {fix}")
 
     def resembling(self, name: str) -> list[str]:
-        """Files that nothing else accounts for, with a name that holds this one or is close."""
+        """Tables that nothing else accounts for, with a name that holds this one or is close."""
         known = [*USUAL_FILES.values(), "WIP.txt"]
         for option in self.options.values():
             known += [*option.active, *option.switched_off]
@@ -97,7 +96,7 @@ class Folder:
             other
             for other in self._files
             if _stem(other) not in taken
-            and not other.casefold().endswith(_NOT_TABLES)
+            and ("." not in other or _TABLE_ENDINGS.search(other.casefold()))
             and (stem in _stem(other) or get_close_matches(stem, [_stem(other)], cutoff=0.75))
         ]
 

@@ -50,7 +50,9 @@ class Orders:
 
 def repeats(row: Row) -> bool:
     """Whether the row is a stream of releases."""
-    return row.whole("RPT#") != 1 if "REPEAT" in row or "RPT#" in row else False
+    if not row.number("REPEAT", 0) and not row.number("RPT#", 0):
+        return False
+    return row.whole("RPT#") != 1
 
 
 def read_orders(folder: Folder) -> list[Orders]:
