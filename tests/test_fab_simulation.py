@@ -3,11 +3,15 @@
 import copy
 import math
 import pickle
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
+import simpy
 from fab_builders import drive, finishes, first_choice, lots, outcome, run, shop, step
 
+import fabdispatch
 from fabdispatch.envs.fab.sim.engine import Simulation
 from fabdispatch.errors import InputError
 
@@ -116,3 +120,23 @@ def test_a_long_chain_of_queues_can_be_copied():
 
     expected = outcome(run(simulation, until=90))
     assert [outcome(run(twin, until=90)) for twin in twins] == [expected, expected]
+
+
+def test_simpy_keeps_its_events_as_the_engine_assumes():
+    """The clock pushes onto SimPy's heap and sets its time, which SimPy does not promise."""
+    environment = simpy.Environment(initial_time=2)
+    event = environment.timeout(3)
+
+    assert environment._queue == [(5, simpy.events.NORMAL, 0, event)]
+    assert next(environment._eid) == 1
+    environment._now = 4
+    assert environment.now == 4
+    assert event._ok and event._value is None
+
+
+def test_only_the_clock_touches_simpys_private_attributes():
+    package = Path(fabdispatch.__file__).parent
+    private = re.compile(r"\._(queue|eid|now|ok)\b")
+    touching = [path.name for path in package.rglob("*.py") if private.search(path.read_text())]
+
+    assert touching == ["clock.py"]

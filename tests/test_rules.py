@@ -73,3 +73,30 @@ def test_a_ranking_breaks_ties_by_later_rules_and_then_by_row():
 
     assert order("priority", "setup") == [3, 1, 2, 0]
     assert order("setup") == [2, 3, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "order"),
+    [
+        ("odd", [2, 1, 3, 0]),
+        ("mod", [1, 3, 2, 0]),  # The modified due dates are 2, 4 and 3.
+        ("winq", [3, 0, 2, 1]),
+        ("fsvct", [1, 0, 3, 2]),  # Expected cycle times are 30, 45, 20 and 25.
+        ("fsmct", [2, 1, 0, 3]),
+        ("mivs", [2, 0, 3, 1]),
+    ],
+)
+def test_each_published_fab_rule_orders_a_queue(name, order):
+    queue = table(
+        has_due=[0, 1, 1, 1],
+        process_time=[3, 2, 4, 1],
+        operation_slack=[0, 1, -5, 3],
+        next_load=[1, 5, 2, 0],
+        total_process_time=[10, 5, 15, 20],
+        even_age=[10, 5, 50, 20],
+        remaining_cycle_time=[20, 40, 5, 5],
+        step_excess=[1, -1, 2, -2],
+        next_step_excess=[1, 1, -1, -1],
+    )
+
+    assert np.argsort(-FAB_RULES[name](queue), kind="stable").tolist() == order

@@ -212,18 +212,18 @@ def _lot_types(dice: _Dice, shares: dict[str, float], rate: float) -> dict[str, 
     """`rate` is lots a minute, of all products together."""
     pattern = dice.pick(("even", "even", "random", "campaigns"))
     due = {"due_factor": dice.between(1.8, 3.2)} if dice.chance(0.9) else {}
-    hot_share = dice.pick((0, 0.025, 0.025, 0.06))
+    first = next(iter(shares))  # The product that has hot lots, if any does.
+    hot_share = min(dice.pick((0, 0.025, 0.025, 0.06)), shares[first] / 2)
     most_weight = dice.pick((1, 1, 1, 2))
     lot_types: dict[str, Any] = {}
     for name, share in shares.items():
-        gap = 1 / (rate * share * (1 - hot_share))
+        gap = 1 / (rate * (share - hot_share * (name == first)))
         lots = dice.whole(3, 10) if pattern == "campaigns" else 1
         every = {"exponential": gap} if pattern == "random" else gap * lots
         release = {"at": dice.between(0, gap * lots), "every": every, "lots": lots}
         weight = dice.between(1, most_weight)
         lot_types[name] = {"route": name, "weight": weight, "releases": [release], **due}
     if hot_share:
-        first = next(iter(shares))
         release = {"every": {"exponential": 1 / (rate * hot_share)}}
         hot = {"priority": 1, "weight": dice.whole(2, 3), "releases": [release]}
         lot_types[f"hot_{first}"] = {"route": first, **hot, **dict.fromkeys(due, 1.6)}
