@@ -11,4 +11,4 @@ print(training, "What it learned is in training.html.", sep="\n", end="\n\n")
 
 # A saved model is a policy like any other. Leave out `seed` only for a final test.
 policies = ["fifo", "expert", "learned.safetensors"]
-print(fabdispatch.evaluate("default", policies, days=5, replications=5, seed=0, workers=1))
+print(fabdispatch.evaluate("default", policies, days=20, replications=3, seed=0, workers=1))

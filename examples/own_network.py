@@ -67,4 +67,4 @@ if __name__ == "__main__":
         with torch.no_grad():
             return score(torch.tensor(features(d)[1], dtype=torch.float32))[:, 0].numpy()
 
-    print(fabdispatch.evaluate(policies=["fifo", mine], days=5, replications=3, seed=0, workers=1))
+    print(fabdispatch.evaluate(policies=["fifo", mine], days=20, replications=3, seed=0, workers=1))

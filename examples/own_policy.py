@@ -19,4 +19,4 @@ print(f"Best on the tuning seeds: {best}", end="\n\n")
 
 # Without `seed` these are the test seeds, which must play no part in tuning.
 policies = {"fifo": "fifo", "cr": "cr", "atcs": "atcs", "mine": tried[best]}
-print(fabdispatch.evaluate("default", policies, days=10, replications=5, workers=1))
+print(fabdispatch.evaluate("default", policies, days=20, replications=4, workers=1))

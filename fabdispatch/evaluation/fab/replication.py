@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping
+from operator import sub
 from typing import Any, TypeVar
 
 import numpy as np
@@ -127,7 +128,7 @@ def measure(episode: Episode, simulation: Simulation, policy: Policy) -> Run:
 
 
 def _change(before: _Sums, after: _Sums) -> _Sums:
-    return after._make(late - early for early, late in zip(before, after, strict=True))
+    return type(after)(*map(sub, after, before))
 
 
 def _lots_since(simulation: Simulation, skipped: int) -> np.ndarray:

@@ -83,7 +83,7 @@ def _draw_operating_curves(comparison: Comparison, figure: Figure) -> None:
         rates = [own["throughput"]["mean"] for own in points]
         days = [own["cycle_time_days"] for own in points]
         means, errors = [own["mean"] or math.nan for own in days], [*map(_half_width, days)]
-        lines.append(axes.errorbar(rates, means, errors, marker="o", **_style(number)))
+        lines.append(axes.errorbar(rates, means, errors, marker="o", **_style(number)).lines[0])
     axes.set(xlabel="lots finished a day", ylabel="cycle time, days", ylim=(0, None))
     labels = [name.removesuffix(f", load {lowest:g}") for name in names]
     figure.legend(lines, labels, loc="outside right upper")
@@ -108,7 +108,7 @@ def _draw_queues(comparison: Comparison, names: list[str], figure: Figure) -> No
         lots = [groups[name]["queue_length"]["mean"] if name in groups else 0 for name in names]
         rows = np.arange(len(names)) - 0.4 + (number + 0.5) * height
         hatch = "" if number < 10 else "//"
-        bars.append(axes.barh(rows, lots, height, hatch=hatch, **_style(number)))
+        bars.append(axes.barh(rows, lots, height, hatch=hatch, **_style(number)).patches[0])
     axes.set_yticks(range(len(names)), names)
     axes.set(xlabel="lots waiting, on average", ylim=(len(names) - 0.5, -0.5))
     figure.legend(bars, list(comparison.summary), loc="outside right upper")
