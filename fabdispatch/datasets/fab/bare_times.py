@@ -99,7 +99,7 @@ def _of_lot_type(fab: Fab, name: str) -> Iterator[Comparison]:
         work[step.group] += step.sampling * fab.work(step, lots.wafers)
     yield Comparison((*here, "lead_time"), lots.lead_time, 1 / 4, raw, processing)
     for index, release in enumerate(lots.releases):
-        place = (*here, "releases", index)
+        place: Place = (*here, "releases", index)
         yield Comparison((*place, "lead_time"), release.lead_time, 1 / 4, raw, processing)
         if release.every and release.count is None:
             busy = release.lots * max(work.values())

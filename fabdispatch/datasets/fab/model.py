@@ -80,7 +80,7 @@ def _column(code: str, read: Callable[[Any], float], low: float, high: float) ->
             values = values.tolist()
         if not isinstance(values, list | tuple) or not 1 <= len(values) <= MAX_SCHEDULED:
             raise ValueError(f"expected a list in [ ] of 1 to {MAX_SCHEDULED:,} values")
-        column = array(code)
+        column: array = array(code)
         plain = float if code == "d" else int
         for index, value in enumerate(values):
             try:
