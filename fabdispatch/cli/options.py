@@ -16,8 +16,9 @@ from click.core import ParameterSource
 from fabdispatch.errors import InputError, UnsavedError
 
 POLICIES = (
-    "A rule (fifo, spt, srpt, edd, cr, slack, setup, priority, atcs, random), model, expert, "
-    "paper-expert, pretrained, a model file, or package.module:function."
+    "A rule (fifo, spt, srpt, edd, cr, slack, setup, priority, atcs, random, odd, mod, winq, "
+    "fsmct, fsvct, mivs, balance) or several joined by commas, model, expert, paper-expert, "
+    "pretrained, a model file, or package.module:function."
 )
 JOBSHOP_POLICIES = (
     "A rule (spt, lpt, lwr, mwr, mor, fifo-mwr, random), cpsat, tabu, pretrained, a model file, "
@@ -70,8 +71,7 @@ control = for_fabs(
 
 candidates = for_jobshops(
     "--candidates",
-    help="Job shops: active, non-delay or all.  "
-    "[default: non-delay for a rule, a model's own, else active]",
+    help="Job shops: active, non-delay or all.  [default: the policy's own, else non-delay]",
 )
 samples = for_jobshops(
     "--samples", default=1, help="Job shops: try this many schedules, the later ones from the best."
