@@ -43,7 +43,19 @@ def demo(
     workers: Workers = None,
     progress: bool = False,
 ) -> Demo:
-    """Record the expert on the default fab, learn from the log, and compare with the rules."""
+    """Record the expert on the default fab, learn from the log, and compare with the rules.
+
+    Args:
+        out: The folder for the log, the model and the report.
+        decisions: How many to record.
+        replications: How many test seeds to compare on.
+        seed: Seeds the recording and the training.
+        workers: The number of processes, or a Dask client. By default, all cores.
+        progress: Whether to show progress bars on a terminal.
+
+    Returns:
+        The results of the recording, the training and the comparison.
+    """
     from fabdispatch.agents.imitation.training import train
     from fabdispatch.agents.recording import record
     from fabdispatch.rules import FAB_RULES

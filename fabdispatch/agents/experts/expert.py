@@ -20,7 +20,13 @@ def _require_function(what: str, given: object) -> None:
 
 @dataclass(frozen=True)
 class Override:
-    """`when` gives a flag for each row, or one for all; `rule` then picks among the flagged."""
+    """A situation in which an expert departs from its base rule.
+
+    Attributes:
+        name: What the log calls it.
+        when: Gives a flag for each row of a decision, or one for all.
+        rule: The policy that picks among the flagged rows.
+    """
 
     name: str
     when: Callable[[Decision], ArrayLike]
@@ -53,10 +59,14 @@ class Verdict(NamedTuple):
 
 @dataclass(frozen=True)
 class Expert:
-    """The first override that applies decides, and otherwise `base` does.
+    """A policy made of a base rule and named overrides.
 
-    With chance `slip` the expert takes a row at random instead. `features` names the set of
-    columns that it reads, which `record` logs unless told otherwise.
+    Attributes:
+        base: The policy that decides where no override applies.
+        overrides: The first of these that flags any row decides.
+        slip: The chance of taking a row at random instead.
+        name: What logs and results call it.
+        features: The set of columns that it reads, which `record` logs unless told otherwise.
     """
 
     base: Policy

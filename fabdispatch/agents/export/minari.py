@@ -57,7 +57,14 @@ def export_minari(
 ) -> MinariExport:
     """Write a recorded log's episodes, with their rewards, to a new dataset in Minari's folder.
 
-    `fab` is the model that the log was recorded on; a built-in one need not be given.
+    Args:
+        log: A log from `record`, or its file.
+        dataset_id: A new id, such as "fab/expert-v0".
+        fab: The fab model that the log was recorded on. A built-in one need not be given.
+        progress: Whether to show a progress bar on a terminal.
+
+    Returns:
+        Where the dataset is, and its size.
     """
     target = _new_place(dataset_id)
     if not isinstance(log, Log):
@@ -120,7 +127,7 @@ def _settings(log: Log, fab: FabSource | None) -> dict[str, Any]:
     if fab is None and source["fab"] not in BUILT_IN:
         raise InputError(
             f"the log was recorded on {source['fab']!r}, which is not built in; give its file or "
-            "folder with --fab"
+            "folder with `fab=`"
         )
     model = load_fab(source["fab"] if fab is None else fab)
     features = [name for name, schema in Layout(model).schemas.items() if schema == log.schema]
@@ -138,7 +145,7 @@ def _settings(log: Log, fab: FabSource | None) -> dict[str, Any]:
 def _mismatch(log: Log, reason: str) -> InputError:
     return InputError(
         f"the log does not replay on this fab: {reason}. It was recorded on "
-        f"{log.source['fab']!r}; give that model, unchanged, with --fab, or record the log again"
+        f"{log.source['fab']!r}; give that model, unchanged, with `fab=`, or record the log again"
     )
 
 

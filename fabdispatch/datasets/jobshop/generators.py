@@ -92,7 +92,17 @@ def taillard_seeds(kind: str, seed: int) -> tuple[int, int]:
 
 
 def generate(kind: str, jobs: int, machines: int, seed: int) -> Instance:
-    """A random instance of a kind in `GENERATORS`, the same for the same arguments."""
+    """Draw a random job shop, the same for the same arguments.
+
+    Args:
+        kind: The generator: "taillard", "uniform" or "dmu".
+        jobs: The number of jobs.
+        machines: The number of machines. Each job visits every one once.
+        seed: Decides the routes and the durations.
+
+    Returns:
+        The instance, named after these arguments.
+    """
     seeds = taillard_seeds(kind, seed)
     return _build(GENERATORS[kind], jobs, machines, seeds, f"{kind}-{jobs}x{machines}-{seed}")
 

@@ -8,7 +8,12 @@ from fabdispatch.datasets.jobshop.schedule import Schedule
 
 
 def write_schedules(schedules: Schedule | Iterable[Schedule], path: PathLike) -> None:
-    """Write one CSV with a row for each operation. What has no name is numbered from 0."""
+    """Write one CSV with a row for each operation. What has no name is numbered from 0.
+
+    Args:
+        schedules: One schedule, or several.
+        path: The file to write.
+    """
     schedules = [schedules] if isinstance(schedules, Schedule) else schedules
     with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)

@@ -17,7 +17,15 @@ class InvalidScheduleError(InputError):
 
 
 def validate(schedule: Schedule) -> None:
-    """Raise for the first fault: in the starts, then in job order, then on a machine."""
+    """Check a schedule, with code that no solver shares.
+
+    Args:
+        schedule: The schedule, which holds its instance.
+
+    Raises:
+        InvalidScheduleError: For the first fault: in the starts, then in job order, then on a
+            machine.
+    """
     instance = schedule.instance
     starts = _starts(schedule)
     durations = instance.durations.tolist()

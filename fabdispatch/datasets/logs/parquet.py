@@ -95,7 +95,14 @@ def is_recorded(path: Path) -> bool:
 
 
 def read_log(path: PathLike) -> Log:
-    """Read a recorded log, or the folder of pieces that a killed recording left."""
+    """Read a recorded log. `load_log` reads other tables too.
+
+    Args:
+        path: A Parquet file from `record`, or the folder of pieces that a killed recording left.
+
+    Returns:
+        The log, whose items are its decisions.
+    """
     path = Path(path)
     if not path.exists():
         raise InputError(f"{path}: no such file; make a log with `fabdispatch record`")

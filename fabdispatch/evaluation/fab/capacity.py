@@ -49,7 +49,15 @@ class Capacity:
 
 
 def capacity(fab: FabSource = "default", day: float | None = None) -> Capacity:
-    """Release rates, raw process times and loads on `day`; by default, as the warm-up ends."""
+    """Add up a fab's release rates, raw process times and loads, without simulating it.
+
+    Args:
+        fab: A built-in name, a TOML file, an SMT2020 folder, a dict or a `Fab`.
+        day: The day whose release rates count. By default, the warm-up's last.
+
+    Returns:
+        The figures of each lot type and each tool group, the most loaded group first.
+    """
     layout = Layout(load_fab(fab))
     return capacity_of(layout, layout.warmup_days if day is None else day)
 
