@@ -1,8 +1,9 @@
-"""The time to score one decision, and the time and memory to train on ten million rows.
+"""A model's speed in a fab, on one decision and from the command line; and a large training.
 
 python benchmarks/model_speed.py [--large]
 """
 
+import os
 import resource
 import subprocess
 import sys
@@ -23,14 +24,40 @@ def score_often(model, decision, times):
     return times
 
 
-def one_decision(folder):
+def in_a_fab(model):
+    """Each policy takes turns at the same days, so a change in the machine's load falls on both."""
+    policies, seconds = {"atcs": fabdispatch.rules.atcs, model.name: model}, {}
+    for seed in range(6):
+        for name, policy in policies.items():
+            simulation, start = fabdispatch.Simulation("default", seed), time.process_time()
+            simulation.run(100, policy)
+            seconds.setdefault(name, []).append(time.process_time() - start)
+    ratio = np.median(np.divide(seconds[model.name], seconds["atcs"])[1:])  # The first compiles.
+    print(f"{model.name} in the default fab: {ratio:.2f} times as long as atcs (target 2.5)")
+
+
+def solving():
+    command = [sys.executable, "-m", "fabdispatch", "solve", "ta01", "--policy", "pretrained"]
+    seconds = []
+    for _ in range(3):
+        before = os.times()
+        subprocess.run(command, check=True, capture_output=True)
+        after = os.times()
+        user, system = after.children_user, after.children_system
+        seconds.append(user - before.children_user + system - before.children_system)
+    print(f"solve ta01 --policy pretrained: {min(seconds):.2f} CPU seconds (target 1.5)")
+
+
+def small_jobs(folder):
+    solving()
     log = fabdispatch.read_log(fabdispatch.record(folder / "small", decisions=10_000).path)
     for kind in ("context", "vlcnn"):
         model = fabdispatch.train(log, model=kind, epochs=1).model
+        in_a_fab(model)
         for size in (20, 200, 2000):
             rows = log.candidates[np.random.default_rng(0).integers(len(log.candidates), size=size)]
             decision = fabdispatch.Decision(log.schema, log.status[0], rows)
-            model(decision)
+            score_often(model, decision, 256)  # Past the decisions that it checks.
             timeouts, rate = in_timeouts(partial(score_often, model, decision, 20_000 // size), 10)
             print(
                 f"{kind}, {size} candidates: {timeouts:.0f} timeouts, {1e6 / rate:.0f} µs",
@@ -50,4 +77,4 @@ def ten_million_rows(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        (ten_million_rows if "--large" in sys.argv else one_decision)(Path(folder))
+        (ten_million_rows if "--large" in sys.argv else small_jobs)(Path(folder))

@@ -6,7 +6,8 @@ import numpy as np
 from hypothesis import strategies as st
 
 from fabdispatch import Decision
-from fabdispatch.datasets.logs.log import Log, offsets_of
+from fabdispatch._util.ragged import offsets_of
+from fabdispatch.datasets.logs.log import Log
 from fabdispatch.decision import Column, Schema
 
 COLOURS = ("red", "green", "blue", "grey")

@@ -11,8 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from made_up_logs import SCHEMA, WIDER, log_of, made_up_log, queues
 
+import fabdispatch
 from fabdispatch import Decision, InputError, load_model, read_log, train
-from fabdispatch.agents.imitation.holdout import credit
+from fabdispatch._util.ragged import maxima, minima
+from fabdispatch.agents.model.accuracy import Choices
 from fabdispatch.agents.model.calibration import Calibration
 from fabdispatch.agents.model.scaling import make_plan
 from fabdispatch.decision import Column, Schema
@@ -34,7 +36,7 @@ def matching_fifo(d):
 
 def agreement(model, policy, **options):
     log, meant = made_up_log(policy, 2000, seed=1, **options)
-    return credit(model.score(log), log.sizes, meant).mean()
+    return Choices.of(replace(log, chosen=meant)).credit(model.score(log)).mean()
 
 
 @pytest.fixture(scope="module")
@@ -62,14 +64,14 @@ def test_relative_columns_by_hand():
 def test_scores_follow_the_rows_and_ignore_other_queues(models, kind, queue, other, seed):
     (status, table), model = queue, models[kind]
     order = np.random.default_rng(seed).permutation(len(table))
-    alone = model.score(log_of(WIDER, [status], [table]))
-    beside = model.score(log_of(WIDER, [other[0], status], [other[1], table[order]]))
+    alone = model.score(log_of(WIDER, [status], [table]), check=False)
+    beside = model.score(log_of(WIDER, [other[0], status], [other[1], table[order]]), check=False)
     assert np.isfinite(alone).all()
     assert beside[len(other[1]) :] == pytest.approx(alone[order], abs=1e-3, rel=1e-4)
 
 
 @given(queue=queues(), junk=st.floats(width=32))
-def test_an_observations_padding_is_ignored(models, queue, junk):
+def test_an_observations_padding_is_ignored(queue, junk):
     status, table = queue
     padded = np.r_[table, np.full((5, 4), junk, np.float32)]
     observation = {
@@ -77,8 +79,8 @@ def test_an_observations_padding_is_ignored(models, queue, junk):
         "candidates": padded,
         "mask": np.arange(len(padded)) < len(table),
     }
-    scores = models["context"](Decision.from_observation(WIDER, observation))
-    assert np.array_equal(scores, models["context"](Decision(WIDER, status, table)))
+    decision = Decision.from_observation(WIDER, observation)
+    assert np.array_equal(decision.candidates, table, equal_nan=True)
 
 
 def test_a_saved_model_makes_the_same_choices_in_a_new_process_without_torch(expert_log, tmp_path):
@@ -115,11 +117,13 @@ def test_a_log_of_pure_noise_gives_no_confidence():
 
 def test_calibration_recovers_known_temperature_and_lapse():
     rng = np.random.default_rng(0)
-    scores, sizes = rng.normal(0, 1, (20_000, 4)), np.full(20_000, 4)
+    scores = rng.normal(0, 1, (20_000, 4))
     # Adding Gumbel noise and taking the best is the same as drawing from the softmax.
     chosen = (3 * scores + rng.gumbel(size=scores.shape)).argmax(1)
     chosen = np.where(rng.random(20_000) < 0.2, rng.integers(4, size=20_000), chosen)
-    fitted = Calibration.fit(scores.ravel(), sizes, chosen)
+    fitted = Calibration.fit(
+        scores.ravel(), Choices(np.eye(4, dtype=bool)[chosen].ravel(), 4 * np.arange(20_001))
+    )
     assert (fitted.inverse_temperature, fitted.lapse) == pytest.approx((3, 0.2), rel=0.08)
 
 
@@ -131,6 +135,26 @@ def test_a_file_whose_indices_point_outside_its_columns_is_refused(tmp_path):
     safetensors.numpy.save_file(tensors, tmp_path / "bad", header)
     with pytest.raises(InputError, match="shares do not fit"):
         load_model(tmp_path / "bad")
+
+
+def test_a_format_3_model_with_a_head_still_gives_its_scores():
+    model = load_model(DATA / "headed_v3.safetensors")
+    # Its own score is the wait, here 1 deviation either way. Its head's is relu(place - here).
+    decision = Decision(SCHEMA, [0, 0.25], [[0, 2, 0.75, 0], [1, 6, 0, 0]])
+    assert model(decision) == pytest.approx([2 * -1 + 3 * 0.5, 2 * 1 + 3 * 0], abs=1e-4)
+    assert model.ranges["wait"].high == 30
+
+
+def test_a_batch_teaches_each_of_its_rows():
+    log, _ = made_up_log(lambda d: d.wait, 2500)
+    # The longest wait starts, and with it every blue lot. Only the batch shows that blue is good.
+    log = replace(log, also_chosen=(log.candidates[:, 0] == 2) & ~log.chosen_rows)
+    training = train(log, epochs=6)
+    scores, passed_over = training.model.score(log), ~log.chosen_rows
+    worst_taken = minima(np.where(passed_over, np.inf, scores), log.offsets)
+    best_left = maxima(np.where(passed_over, scores, -np.inf), log.offsets)
+    assert training.accuracy > 0.97 and np.mean(worst_taken > best_left) > 0.9
+    assert fabdispatch.predict(training.model, log).compared == np.isfinite(best_left).sum()
 
 
 @pytest.mark.parametrize("kind", ["context", "vlcnn"])

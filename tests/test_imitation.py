@@ -8,7 +8,8 @@ import torch
 
 from fabdispatch import Decision, InputError, choose, dagger, load_model, read_log, rules, train
 from fabdispatch.agents.imitation.fitting import choice_loss
-from fabdispatch.agents.imitation.holdout import credit, split
+from fabdispatch.agents.imitation.holdout import split
+from fabdispatch.agents.model.accuracy import Choices
 from fabdispatch.agents.model.networks import Ragged
 from fabdispatch.decision import Schema
 
@@ -83,24 +84,35 @@ def test_held_out_data_is_whole_episodes_or_later_in_time(expert_log):
 def test_forced_moves_are_left_out(expert_log):
     log = read_log(expert_log).take(np.arange(30))
     sizes = np.resize([1, 2], 30)
-    training, validation, test, _ = split(replace(log, offsets=np.r_[0, np.cumsum(sizes)]))
+    training, validation, test, _ = split(
+        replace(log, offsets=np.r_[0, np.cumsum(sizes)], chosen=0 * sizes)
+    )
     assert [*training, *validation, *test] == list(range(1, 30, 2))
 
 
 def test_ties_earn_their_share():
     scores = np.array([1, 1, 1, 0, 2, 2, 3, 0, 5], np.float32)
-    assert credit(scores, np.array([4, 3, 2]), np.array([0, 0, 1])) == pytest.approx([1 / 3, 0, 1])
+    offsets = np.array([0, 4, 7, 9])
+    one_each = Choices(np.isin(range(9), [0, 4, 8]), offsets)
+    batches = Choices(np.isin(range(9), [0, 1, 3, 4, 6, 7]), offsets)
+    assert one_each.credit(scores) == pytest.approx([1 / 3, 0, 1])
+    assert batches.credit(scores) == pytest.approx([2 / 3, 1, 0])
+    assert batches.guess == pytest.approx([3 / 4, 2 / 3, 1 / 2])
 
 
 def test_the_softmax_stays_within_each_queue():
     scores = torch.tensor([0, math.log(3), 1000, 1000, 1000])
-    queues, chosen = Ragged(np.array([0, 2, 5])), np.array([1, 2])
+    offsets = np.array([0, 2, 5])
+    queues, chosen = Ragged(offsets), Choices(np.isin(range(5), [1, 4]), offsets)
     loss, _ = choice_loss(scores, queues, chosen)
     assert loss.item() == pytest.approx(-(math.log(3 / 4) + math.log(1 / 3)) / 2)
     # If half of all choices are random, the first has chance 3/8 + 1/4, of which 1/4 is random.
     loss, random = choice_loss(scores, queues, chosen, lapse=0.5)
     assert loss.item() == pytest.approx(-(math.log(5 / 8) + math.log(1 / 3)) / 2)
     assert random == pytest.approx((2 / 5 + 1 / 2) / 2)
+    # Each row of a batch of two has even odds against the one row that was passed over.
+    loss, _ = choice_loss(scores, queues, Choices(np.isin(range(5), [1, 3, 4]), offsets))
+    assert loss.item() == pytest.approx(-(math.log(3 / 4) + math.log(1 / 2)) / 2)
 
 
 def test_bad_model_files_are_refused(trained, expert_log, tmp_path):

@@ -18,6 +18,7 @@ from fabdispatch.agents.model.model import Model, make_model
 from fabdispatch.agents.model.scaling import make_plan
 from fabdispatch.agents.model.trainable import Trainable
 from fabdispatch.agents.model.weights import ADJUSTMENTS, KINDS, shapes_of
+from fabdispatch.cli import commands
 from fabdispatch.decision import Column, Schema
 from fabdispatch.scorer import Compilable
 
@@ -25,6 +26,13 @@ DATA = Path(__file__).parent / "data"
 CLOSE = {"abs": 1e-3, "rel": 1e-4}
 ALL = [*KINDS, "adjusted", "headed"]
 XY = Schema((Column("x"),), (Column("y"),))
+
+
+class Unchecked(Model):
+    """The queues here are far wilder than any that a model would accept."""
+
+    def _check(self, sample):
+        return []
 
 
 @cache
@@ -44,7 +52,7 @@ def random_model(kind):
     shapes = shapes_of(kind, plan)
     weights = {name: rng.normal(0, shape[-1] ** -0.5, shape) for name, shape in shapes.items()}
     weights["kernel.one_hot.weight"][0] = 0
-    return Model(kind, SCHEMA, plan, weights)
+    return Unchecked(kind, SCHEMA, plan, weights)
 
 
 def run_onnx(session, decision):
@@ -66,7 +74,7 @@ def test_compiled_code_and_torch_agree(kind, queue, other):
     assert np.array_equal(np.r_[model(log[0]), model(log[1])], model.score(log))
 
 
-# The shipped models below are the `pooled` kind's export, and the headed one has the rest.
+# The headed model has a `context`, an adjusting layer and a `shallow`; `pooled` is shipped.
 @pytest.mark.parametrize("kind", ["vlcnn", "linear", "headed"])
 def test_the_export_agrees(kind, tmp_path):
     model = random_model(kind)
@@ -86,8 +94,6 @@ def test_the_export_agrees(kind, tmp_path):
 
 @pytest.mark.parametrize("name", ["pretrained-fab", "pretrained-jobshop"])
 def test_the_command_exports_the_shipped_models(name, tmp_path):
-    from fabdispatch.cli import commands
-
     result = CliRunner().invoke(commands, ["export", name, "--out", str(tmp_path / "model.onnx")])
     assert result.exit_code == 0, result.output
     session, model = onnxruntime.InferenceSession(tmp_path / "model.onnx"), load_model(name)
@@ -97,7 +103,9 @@ def test_the_command_exports_the_shipped_models(name, tmp_path):
         for part in (schema.status, schema.candidates)
     )
     decision = Decision(schema, status[0] if schema.status else [], rows)
-    assert run_onnx(session, decision)[0] == pytest.approx(model(decision), abs=1e-2, rel=1e-3)
+    assert run_onnx(session, decision)[0] == pytest.approx(
+        model.score(log_of(schema, [decision.status], [rows]), check=False), abs=1e-2, rel=1e-3
+    )
 
 
 @pytest.mark.parametrize("column", [Column("score"), Column("rows", "", ("a", "b", "c", "d"))])

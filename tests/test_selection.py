@@ -7,10 +7,11 @@ import torch
 from click.testing import CliRunner
 
 import fabdispatch
+from fabdispatch._util.ragged import offsets_of
 from fabdispatch.agents.experts.built_in import PAPER_EXPERT
 from fabdispatch.agents.imitation.holdout import split
 from fabdispatch.cli.reproduce import reproduce
-from fabdispatch.datasets.logs.log import Log, offsets_of
+from fabdispatch.datasets.logs.log import Log
 from fabdispatch.decision import Column, Schema
 from fabdispatch.errors import InputError
 from fabdispatch.papers.selection import study

@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 
 import fabdispatch
+from fabdispatch._util.ragged import offsets_of
 from fabdispatch.agents.explain.clauses import Clause, quantities_of
 from fabdispatch.agents.explain.conditions import find_conditions
 from fabdispatch.agents.explain.explanation import Rule, explain
 from fabdispatch.agents.explain.report import write_training_report
 from fabdispatch.agents.imitation.holdout import split
-from fabdispatch.datasets.logs.log import Log, offsets_of
+from fabdispatch.datasets.logs.log import Log
 from fabdispatch.datasets.logs.reading import Reading, Role
 from fabdispatch.decision import Column, Schema
 
@@ -53,7 +54,10 @@ def conditions_of(log):
 
 
 def clauses_of(condition):
-    return {str(clause).replace("at least", "above") for clause in condition.clauses}
+    return {
+        str(clause).replace("at least 150", "over 150").replace("at least", "above")
+        for clause in condition.clauses
+    }
 
 
 @pytest.fixture(scope="module")
@@ -79,9 +83,9 @@ def test_a_planted_override_is_recovered_with_its_thresholds(found):
     ("flags_of", "clause"),
     [
         (lambda d: d.colour == "green", "its colour is green"),
-        (lambda d: d.colour == ("red", "blue")[int(d.loaded)], "its colour is the loaded"),
+        (lambda d: d.colour == ("red", "blue")[int(d.loaded)], "its colour matches loaded"),
         (lambda d: d.heat > 2 * d.heat.mean(), "its heat is above 2 times the queue's mean"),
-        (lambda d: d.heat < d.heat.mean() - 150, "its heat is below the queue's mean minus 150 K"),
+        (lambda d: d.heat < d.heat.mean() - 150, "its heat is over 150 K below the queue's mean"),
     ],
 )
 def test_conditions_name_categories_and_compare_with_the_queue(flags_of, clause):
@@ -106,7 +110,7 @@ def test_a_missing_number_can_be_the_reason():
     ("role", "clause"),
     [
         (Role("heat", "number", "candidate", offset=1e9), "its heat is above 1,000,000,370 K"),
-        (Role("heat", "timestamp", "candidate", since="now"), "its heat is above 370 K after now"),
+        (Role("heat", "timestamp", "candidate", since="now"), "its heat is over 370 K away"),
     ],
 )
 def test_a_threshold_is_given_as_the_users_table_would_write_it(role, clause):
@@ -116,6 +120,31 @@ def test_a_threshold_is_given_as_the_users_table_would_write_it(role, clause):
 
     assert clause in clauses_of(found)
     assert found.precision > 0.9
+
+
+def test_times_are_worded_as_a_person_would():
+    log = without_rule(planted(lambda d: False, count=200))
+    log.candidates[:, :2] = log.candidates[:, :2] * [-1, 1] - [0, 200]
+    names = Column("arrival", "h"), Column("due_date", "h")
+    schema = replace(SCHEMA, candidates=(*names, *SCHEMA.candidates[2:]))
+    times = (Role(column.name, "timestamp", "candidate", since="now") for column in names)
+    reading = Reading("event", "taken", (*Reading.of_schema(schema).columns, *times))
+    rule = Rule("arrival", "smallest", 1)
+    quantities = quantities_of(replace(log, schema=schema, reading=reading), rule)
+
+    def said(column, of, form, relation, threshold):
+        (quantity,) = (q for q in quantities if (q.column, q.of, q.form) == (column, of, form))
+        return str(Clause(quantity, relation, threshold))
+
+    assert said("arrival", "pick", "value", "above", -6) == "the oldest lot has waited under 6 h"
+    assert said("arrival", "candidate", "value", "at most", -2) == "it has waited at least 2 h"
+    assert said("due_date", "candidate", "value", "below", 8) == "its due date is under 8 h away"
+    assert said("due_date", "candidate", "value", "below", -8) == "its due date was over 8 h ago"
+    assert said("due_date", "candidate", "value", "below", 0) == "its due date has passed"
+    assert (
+        said("due_date", "candidate", "pick", "below", -24)
+        == "its due date is over 24 h before that of the oldest lot"
+    )
 
 
 def test_conditions_are_measured_on_held_out_decisions_alone():

@@ -32,11 +32,13 @@ def owners_of(offsets: np.ndarray) -> np.ndarray:
 
 
 def maxima(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    return np.maximum.reduceat(values, offsets[:-1])
+    """Each group's largest value, passing over NaN."""
+    return np.fmax.reduceat(values, offsets[:-1])
 
 
 def minima(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    return np.minimum.reduceat(values, offsets[:-1])
+    """Each group's smallest value, passing over NaN."""
+    return np.fmin.reduceat(values, offsets[:-1])
 
 
 def sums(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:

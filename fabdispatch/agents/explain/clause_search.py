@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.special import rel_entr
 
+from fabdispatch._util.ragged import maxima, minima
 from fabdispatch.agents.explain.clauses import Clause, Quantity
 from fabdispatch.datasets.logs.log import Log
 
@@ -87,15 +88,15 @@ class Search:
     def _best(self, given: Clauses, plain: bool) -> Clause | None:
         flags = self._flags(given)
         rows, winners = np.flatnonzero(flags), self.winners[flags[self.winners]]
-        starts = np.flatnonzero(np.diff(self.owners[rows], prepend=-1))
+        offsets = np.flatnonzero(np.diff(self.owners[rows], prepend=-1, append=-1))
         best, found = 0.0, None
         for quantity, values in zip(self.quantities, self.table, strict=True):
             if plain and not quantity.plain:
                 continue
             flagged = values[rows]
-            for sign, extreme in ((1, np.fmax), (-1, np.fmin)):
+            for sign, extreme in ((1, maxima), (-1, minima)):
                 # A decision meets a bound if its most extreme rival does.
-                tops = _sorted(sign * extreme.reduceat(flagged, starts))
+                tops = _sorted(sign * extreme(flagged, offsets))
                 won = _sorted(sign * values[winners])
                 if not len(won):
                     continue

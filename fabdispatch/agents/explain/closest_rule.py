@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fabdispatch.agents.imitation.holdout import credit
+from fabdispatch._util.ragged import argmax, maxima, spread, sums
+from fabdispatch.agents.model.accuracy import Choices
 from fabdispatch.datasets.logs.log import Log
 
 _WORTH = 0.05  # The share of choices that a second column must add.
@@ -41,12 +42,12 @@ def _tops(log: Log, keys: list[Key]) -> np.ndarray:
             values = values == log.schema[name].code("true")
         values = np.nan_to_num(-values if takes == "smallest" else values, nan=-1e30)
         values = np.where(top, values, -np.inf)
-        top = values == np.repeat(np.maximum.reduceat(values, log.offsets[:-1]), log.sizes)
+        top = values == spread(maxima(values, log.offsets), log.offsets)
     return top
 
 
 def _agreement(log: Log, keys: list[Key]) -> float:
-    return float(credit(_tops(log, keys).astype(float), log.sizes, log.chosen).mean())
+    return float(Choices.of(log).credit(_tops(log, keys).astype(float)).mean())
 
 
 def with_closest_rule(log: Log, sample: Log, test: np.ndarray) -> tuple[Log, Rule | None]:
@@ -62,11 +63,9 @@ def with_closest_rule(log: Log, sample: Log, test: np.ndarray) -> tuple[Log, Rul
     first = max(keys, key=lambda key: _agreement(sample, [key]))
     both = [first, max(keys, key=lambda key: _agreement(sample, [first, key]))]
     best = both if _agreement(sample, both) > _agreement(sample, [first]) + _WORTH else [first]
-    top, starts = _tops(log, best), log.offsets[:-1]
-    tops = np.flatnonzero(top)
-    # A choice among rows that tie for the top is no departure from the rule.
-    picks = np.where(
-        top[starts + log.chosen], log.chosen, tops[np.searchsorted(tops, starts)] - starts
-    )
+    top = _tops(log, best)
+    # A choice among rows that tie for the top is no departure, nor is a batch with one.
+    followed = sums(top & log.chosen_rows, log.offsets) > 0
+    picks = np.where(followed, log.chosen, argmax(top.astype(float), log.offsets))
     rule = Rule(*first, _agreement(log.take(test), best), *best[1:])
     return replace(log, rule_choice=picks, override=np.zeros_like(picks), overrides=("",)), rule

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fabdispatch._util.ragged import sums
 from fabdispatch.agents.explain.clause_search import Clauses, Search, rivals
 from fabdispatch.agents.explain.clauses import quantities_of
+from fabdispatch.agents.explain.closest_rule import Rule
 from fabdispatch.datasets.logs.log import Log
 
 _MAX_CONDITIONS = 5  # For overrides without a name; a named one gets two.
@@ -25,14 +27,17 @@ class Condition:
     coverage: float | None  # The share of this override's decisions that the condition explains.
 
     def __str__(self) -> str:
-        return (
-            "A candidate is taken instead of the rule's pick when "
-            f"{', and '.join(map(str, self.clauses))}."
-        )
+        clauses = ", and ".join(map(str, self.clauses))
+        return f"A candidate is taken instead of {self.clauses[0].quantity.pick} when {clauses}."
 
 
-def find_conditions(log: Log, known: np.ndarray, held_out: np.ndarray) -> list[Condition]:
-    """Search the `known` decisions, and measure what is found on those `held_out`."""
+def find_conditions(
+    log: Log, known: np.ndarray, held_out: np.ndarray, rule: Rule | None = None
+) -> list[Condition]:
+    """Search the `known` decisions, and measure what is found on those `held_out`.
+
+    `rule` is what stands in for the log's base rule, if anything.
+    """
     order = np.random.default_rng(0).permutation(known)
     overriding = order[log.overridden[order]]
     codes = np.unique(log.override[overriding])
@@ -42,7 +47,7 @@ def find_conditions(log: Log, known: np.ndarray, held_out: np.ndarray) -> list[C
         cases = overriding[log.override[overriding] == code][:_MIN_CASES]
         drawn.append(within_rows(log, cases, rows // len(codes)))
     sample, test = log.take(np.unique(np.concatenate(drawn))), log.take(held_out)
-    quantities = quantities_of(sample) if len(codes) else []
+    quantities = quantities_of(sample, rule) if len(codes) else []
     if not quantities:
         return []
     table = np.stack([quantity.values(sample) for quantity in quantities])
@@ -72,10 +77,10 @@ def within_rows(log: Log, decisions: np.ndarray, rows: int) -> np.ndarray:
 
 def _outcomes(log: Log, clauses: Clauses) -> tuple[np.ndarray, np.ndarray]:
     """For each decision: whether a rival meets the clauses, and whether such a rival won."""
-    flags, first = rivals(log), log.offsets[:-1]
+    flags = rivals(log)
     for clause in clauses:
         flags &= clause.holds(clause.quantity.values(log))
-    return np.logical_or.reduceat(flags, first), flags[first + log.chosen]
+    return sums(flags, log.offsets) > 0, sums(flags & log.chosen_rows, log.offsets) > 0
 
 
 def _measure(log: Log, code: int, clauses: Clauses) -> Condition:

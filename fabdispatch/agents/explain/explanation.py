@@ -2,18 +2,17 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from fabdispatch._util.ragged import maxima
 from fabdispatch.agents.explain.closest_rule import Rule, with_closest_rule
 from fabdispatch.agents.explain.conditions import Condition, find_conditions, within_rows
-from fabdispatch.agents.imitation.holdout import credit
+from fabdispatch.agents.model.accuracy import Choices
+from fabdispatch.agents.model.model import Model
+from fabdispatch.agents.model.training_result import Training
 from fabdispatch.datasets.logs.log import Log
-
-if TYPE_CHECKING:
-    from fabdispatch.agents.imitation.training import Training
-    from fabdispatch.agents.model.model import Model
 
 # Work is bounded by counts and not by the clock, so that the findings repeat.
 _MAX_ROWS = 500_000
@@ -45,12 +44,21 @@ class Importance:
 
 @dataclass(frozen=True)
 class Explanation:
-    """Every figure is of test decisions. `rule` stands in where the log records no override."""
+    """What a model learned. Every figure is of test decisions.
+
+    Attributes:
+        by_queue_length: Accuracy by the number of candidates.
+        by_override: Accuracy where the rule was followed, and for each override.
+        calibration: Accuracy by the probability that the model gave its pick.
+        importance: The accuracy lost when each column is shuffled, the greatest first.
+        rule: The closest simple rule, which stands in where the log records no override.
+        conditions: When a candidate is taken instead of the rule's pick.
+    """
 
     by_queue_length: list[Group]
     by_override: list[Group]
     calibration: list[Group]
-    importance: list[Importance]  # The greatest first.
+    importance: list[Importance]
     rule: Rule | None
     conditions: list[Condition]
 
@@ -59,8 +67,15 @@ class Explanation:
         return asdict(self) | {"conditions": conditions}
 
 
-def explain(training: "Training") -> Explanation:
-    """The findings of the training report, as data."""
+def explain(training: Training) -> Explanation:
+    """The findings of the training report, as data.
+
+    Args:
+        training: What `train` returned.
+
+    Returns:
+        Accuracy by group, the importance of each column, and the conditions of overrides.
+    """
     log, model, parts = training.log, training.model, training.parts
     rng = np.random.default_rng(0)
     known = np.concatenate([parts.training, parts.validation])
@@ -70,12 +85,10 @@ def explain(training: "Training") -> Explanation:
         log, rule = with_closest_rule(log, sample, parts.test)
 
     test = log.take(parts.test)
-    scores = model.score(test)
-    hits = credit(scores, test.sizes, test.chosen)
-    chances = np.maximum.reduceat(model.probabilities(test, scores), test.offsets[:-1])
+    chances = maxima(model.probabilities(test, training.test_scores), test.offsets)
+    figures = training.hits, chances, Choices.of(test).guess
 
     def groups(names: Iterable[str], codes: np.ndarray) -> list[Group]:
-        figures = hits, chances, 1 / test.sizes
         return [
             Group(name, int(members.sum()), *(float(each[members].mean()) for each in figures))
             for code, name in enumerate(names)
@@ -96,18 +109,18 @@ def explain(training: "Training") -> Explanation:
         groups(bands, np.digitize(chances, _CHANCES) - 1),
         _importance(model, test, rng),
         rule,
-        find_conditions(log, known, within_rows(log, rng.permutation(parts.test), _MAX_ROWS)),
+        find_conditions(log, known, within_rows(log, rng.permutation(parts.test), _MAX_ROWS), rule),
     )
 
 
-def _importance(model: "Model", test: Log, rng: np.random.Generator) -> list[Importance]:
+def _importance(model: Model, test: Log, rng: np.random.Generator) -> list[Importance]:
     # Each column costs a pass, and a pass costs in proportion to the columns.
     rows = max(_SHUFFLED_CELLS // len(test.schema.places) ** 2, 1000)
     sample = test.take(within_rows(test, rng.permutation(len(test)), rows))
     shuffles = int(np.clip(rows // len(sample.candidates), 1, _MAX_SHUFFLES))
 
     def hits() -> np.ndarray:
-        return credit(model.score(sample), sample.sizes, sample.chosen)
+        return Choices.of(sample).credit(model.score(sample, check=False))
 
     usual, found = hits(), []
     for name, (is_status, index) in sample.schema.places.items():

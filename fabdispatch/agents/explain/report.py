@@ -1,7 +1,6 @@
 """The HTML report of a training run."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -9,11 +8,9 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from fabdispatch._util.files import PathLike
 from fabdispatch.agents.explain.explanation import Explanation, Group, Importance, explain
+from fabdispatch.agents.model.training_result import Training
 from fabdispatch.datasets.logs.reading import Reading
 from fabdispatch.evaluation.page import Page
-
-if TYPE_CHECKING:
-    from fabdispatch.agents.imitation.training import Training
 
 _BLUE, _ORANGE = "#0072b2", "#e69f00"
 _COLUMNS_DRAWN = 15
@@ -53,7 +50,7 @@ def _accuracy_table(heading: str, groups: list[Group]) -> list[list[str]]:
     return [[heading, "decisions", "accuracy", "a random guess"], *rows]
 
 
-def _add_summary(page: Page, training: "Training") -> None:
+def _add_summary(page: Page, training: Training) -> None:
     counts, (low, high) = training.decisions, training.interval
     held_out = "whole episodes" if training.parts.by == "episode" else "the end of the log"
     page.text(
@@ -91,7 +88,7 @@ def _add_overrides(page: Page, found: Explanation) -> None:
         return
     if rule := found.rule:
         page.note(
-            "The log records no override of a base rule (--rule names a column of its picks). The "
+            "The log records no override of a base rule, as a column of its picks would. The "
             f"simple rule closest to the training choices takes {rule}, and matches "
             f"{rule.agreement:.1%} of the test choices if it breaks ties at random. Departures "
             "from it count as overrides; a choice among rows that tie is none."
@@ -107,7 +104,7 @@ def _add_overrides(page: Page, found: Explanation) -> None:
         "candidate was taken; the next figure also counts overrides by other candidates. Coverage "
         "is the share of the override's decisions that the condition explains."
     )
-    heading = "a candidate is taken instead of the rule's pick when"
+    heading = f"a candidate is taken instead of {found.conditions[0].clauses[0].quantity.pick} when"
     rows = [[heading, "override", "support", "precision", "any override", "coverage"]]
     for c in found.conditions:
         shares = map(_percent, (c.precision, c.overridden, c.coverage))
@@ -116,7 +113,7 @@ def _add_overrides(page: Page, found: Explanation) -> None:
     page.table(rows)
 
 
-def write_training_report(training: "Training", path: PathLike) -> Explanation:
+def write_training_report(training: Training, path: PathLike) -> Explanation:
     """Write one self-contained page on what was learned, and return its findings."""
     found = explain(training)
     page = Page(f"What the {training.model.name} model learned")

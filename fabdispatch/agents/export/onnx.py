@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from fabdispatch._util import file_kinds
 from fabdispatch._util.files import PathLike, prepare_output, replacing
 from fabdispatch.agents.model.model import Model, load_model
 from fabdispatch.errors import require_extra
@@ -50,7 +51,7 @@ def export_onnx(model: Model | PathLike, out: PathLike) -> Export:
         require_extra("onnx", module, "the ONNX export")
     from fabdispatch.agents.export.onnx_graph import graph_of
 
-    path = prepare_output(out, model)
+    path = prepare_output(out, model, kind=file_kinds.ONNX)
     model = load_model(model)
     schema, proto = model.schema, graph_of(model)
     with replacing(path) as temporary:

@@ -9,15 +9,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fabdispatch.agents.imitation.holdout import credit
+from fabdispatch.agents.model.accuracy import Choices
 from fabdispatch.agents.model.calibration import Calibration
 from fabdispatch.agents.model.model import Model
 from fabdispatch.agents.model.networks import Context, Ragged
 from fabdispatch.agents.model.trainable import Trainable
+from fabdispatch.agents.model.training_result import Epoch
 from fabdispatch.agents.muon import Muon
 from fabdispatch.datasets.logs.log import Log
 
-Epoch = dict[str, float]
 _ROW_PASSES = 13_000_000  # About a minute of one core.
 _LEAST_LAPSE, _MOST_LAPSE = 1e-4, 0.8
 _MIN_STEPS = 250
@@ -54,18 +54,25 @@ def one_thread() -> Iterator[None]:
 
 
 def choice_loss(
-    scores: Tensor, queues: Ragged, chosen: np.ndarray, lapse: float = 0.0
+    scores: Tensor, queues: Ragged, choices: Choices, lapse: float = 0.0
 ) -> tuple[Tensor, float]:
     """Minus the mean log of the chosen row's probability, if a share `lapse` of choices is random.
 
-    Also the share of these choices that are then likely to have been random.
+    Each row of a batch competes with the rows that were passed over, and not with its fellows.
+    Also returns the share of these choices that are then likely to have been random.
     """
-    chances = queues.log_softmax(scores)[queues.first + torch.from_numpy(chosen).to(scores.device)]
-    if not lapse:
-        return -chances.mean(), 0.0
-    at_random = (lapse / queues.sizes).log()
-    chances = torch.logaddexp(chances + math.log(1 - lapse), at_random)
-    return -chances.mean(), (at_random - chances.detach()).exp().mean().item()
+    chosen = torch.from_numpy(choices.chosen).to(scores.device)
+    logs, owners = queues.log_softmax(scores), queues.owner[chosen]
+    chances, together = logs[chosen], torch.bincount(owners)[owners]
+    if len(owners) > len(queues.sizes):
+        passed_over = queues.sum((logs.exp() * ~chosen)[:, None])[owners, 0]
+        chances = chances - torch.logaddexp(chances, (passed_over + 1e-30).log())
+    shares, random = 1 / (together * len(queues.sizes)), 0.0  # Each decision counts once.
+    if lapse:
+        at_random = (lapse / (queues.sizes[owners] - together + 1)).log()
+        chances = torch.logaddexp(chances + math.log(1 - lapse), at_random)
+        random = (shares * (at_random - chances.detach()).exp()).sum().item()
+    return -(shares * chances).sum(), random
 
 
 class _Optimiser:
@@ -147,7 +154,7 @@ def descend(
         for step, batch in enumerate(np.array_split(rng.permutation(decisions), steps)):
             done = (epoch * steps + step + 0.5) / (epochs * steps)
             scores, queues = learner.forward(*binding.rows(log, batch))
-            loss, random = choice_loss(scores, queues, log.chosen[batch], lapse)
+            loss, random = choice_loss(scores, queues, Choices.of(log, batch), lapse)
             if lapse:
                 lapse = min(
                     max(0.9 * lapse + 0.1 * random, _LEAST_LAPSE), _MOST_LAPSE * done + 0.01
@@ -169,15 +176,15 @@ def fit(
 ) -> tuple[Model, list[Epoch]]:
     """Train until the validation loss stops falling, and return the model at its best."""
     validation = validation[:20_000]
-    held_out = log.sizes[validation], log.chosen[validation]
+    held_out = Choices.of(log, validation)
     curve: list[Epoch] = []
     best, best_epoch, kept = math.inf, 0, learner.export()
     for epoch, loss in enumerate(descend(learner, log, training, epochs, regularisation, seed)):
         model = learner.export()
-        scores = model.score(log, validation)
-        model.calibration = Calibration.fit(scores, *held_out)
-        checked = float(model.calibration.losses(scores, *held_out).mean())
-        accuracy = float(credit(scores, *held_out).mean())
+        scores = model.score(log, validation, check=False)
+        model.calibration = Calibration.fit(scores, held_out)
+        checked = float(model.calibration.losses(scores, held_out).mean())
+        accuracy = float(held_out.credit(scores).mean())
         curve.append({"loss": loss, "validation_loss": checked, "validation_accuracy": accuracy})
         after_epoch(model)
         if checked < best:

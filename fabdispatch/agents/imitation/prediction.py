@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
+from fabdispatch._util import file_kinds
 from fabdispatch._util.files import PathLike, inert, prepare_output, replacing
 from fabdispatch._util.progress import progress_bar
-from fabdispatch.agents.imitation.holdout import credit, top_rows
+from fabdispatch.agents.model.accuracy import Choices, top_rows
 from fabdispatch.agents.model.model import Model, load_model
 from fabdispatch.datasets.logs.log import MISSING, Log
 from fabdispatch.datasets.logs.reading import Reading
@@ -24,24 +25,43 @@ _ROWS_AT_ONCE = 500_000
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    """`scores`, `probabilities` and `predicted` have an entry for each input row, in its order."""
+    """A model's view of a log. Its arrays have an entry for each input row, in the input's order.
+
+    Attributes:
+        decisions: How many were scored.
+        accuracy: The share of the `compared` decisions in which the model's pick was chosen.
+        compared: The decisions with a known choice, in which a candidate was passed over.
+        scores: Each row's score.
+        probabilities: Each row's chance of being picked. They add up to 1 in a decision.
+        predicted: Whether the row is the model's pick.
+        unseen: For each column, the categories that training never saw.
+        out: The CSV file that was written, if any.
+        notes: On empty columns and odd cells.
+        cautions: On values unlike those of training.
+        picks: The picks in words, if there are few decisions.
+    """
 
     decisions: int
-    accuracy: float | None  # On the `compared` decisions: those with a choice among two or more.
+    accuracy: float | None
     compared: int
     scores: np.ndarray
     probabilities: np.ndarray
     predicted: np.ndarray
-    unseen: dict[str, list[str]]  # For each column, the categories that training never saw.
+    unseen: dict[str, list[str]]
     out: Path | None = None
-    notes: tuple[str, ...] = ()  # On empty columns and odd cells.
-    picks: tuple[str, ...] = ()  # In words, if there are few decisions.
+    notes: tuple[str, ...] = ()
+    cautions: tuple[str, ...] = ()
+    picks: tuple[str, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
         result: dict[str, Any] = {"decisions": self.decisions, "rows": len(self.scores)}
         if self.accuracy is not None:
             result |= {"accuracy": self.accuracy, "compared": self.compared}
-        result |= {"unseen": self.unseen, "notes": list(self.notes)}
+        result |= {
+            "unseen": self.unseen,
+            "notes": list(self.notes),
+            "cautions": list(self.cautions),
+        }
         return result | {"out": self.out and str(self.out)}
 
     def __str__(self) -> str:
@@ -56,6 +76,7 @@ class Prediction:
             more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
             lines.append(f"Note: training never saw {column} = {', '.join(names[:5])}{more}.")
         lines += [f"Note: {note}" for note in self.notes]
+        lines += [f"Caution: {caution}" for caution in self.cautions]
         return "\n".join(lines + ([f"Wrote {self.out}"] if self.out else []))
 
 
@@ -66,24 +87,40 @@ def predict(
     *,
     decision: str | None = None,
     chosen: str | None = None,
+    sheet: str | None = None,
     progress: bool = False,
 ) -> Prediction:
-    """Score a log, file or DataFrame as the model's training log was read, and write a CSV."""
-    path = None if out is None else prepare_output(out, model, log)
+    """Score a log, file or DataFrame as the model's training log was read, and write a CSV.
+
+    Args:
+        model: A model, or what `load_model` takes.
+        log: A recorded log, a table's file or a DataFrame. It need not hold choices.
+        out: Where to write each row's score, probability and pick, if anywhere.
+        decision: The column that tells decisions apart, if it is not named as in training.
+        chosen: Likewise, the column that marks the chosen rows.
+        sheet: A workbook's sheet, where several could hold the log.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        The scores, and the accuracy where the log holds choices.
+    """
+    path = None if out is None else prepare_output(out, model, log, kind=file_kinds.SCORES)
     model = load_model(model)
     reading = None if model.reading is None else Reading.from_json(model.reading)
     log, rows, has_choice, labels, notes = apply_reading(
-        log, model.schema, reading, decision, chosen, labelled=path is not None
+        log, model.schema, reading, decision, chosen, labelled=path is not None, sheet=sheet
     )
+    cautions = model.check(log)
     cuts = np.flatnonzero(np.diff(log.offsets[1:] // _ROWS_AT_ONCE)) + 1
     batches = progress_bar(np.split(np.arange(len(log)), cuts), "predict", progress=progress)
-    scores = np.concatenate([model.score(log, batch) for batch in batches])
+    scores = np.concatenate([model.score(log, batch, check=False) for batch in batches])
     if not np.isfinite(scores).all():
         raise InputError(
             f"row {rows[np.isfinite(scores).argmin()] + 1}: the model gives no finite score; "
             "look in this decision for a number far beyond those it was trained on"
         )
-    hits = credit(scores, log.sizes, log.chosen)[has_choice & (log.sizes > 1)]
+    choices = Choices.of(log)
+    hits = choices.credit(scores)[has_choice & (choices.guess < 1)]
     back = np.empty_like(rows)
     back[rows] = np.arange(len(rows))
     prediction = Prediction(
@@ -96,6 +133,7 @@ def predict(
         unseen=_unseen(model.schema, log),
         out=path,
         notes=notes,
+        cautions=tuple(cautions),
     )
     if len(log) <= FEW_DECISIONS:
         prediction = replace(prediction, picks=_spelled(labels, prediction))
@@ -106,7 +144,7 @@ def predict(
 
 def _picks(log: Log, scores: np.ndarray) -> np.ndarray:
     """One row of each decision. Ties are drawn, since many exports list the chosen row first."""
-    top = np.flatnonzero(top_rows(scores, log.sizes))
+    top = np.flatnonzero(top_rows(scores, log.offsets))
     starts = np.searchsorted(top, log.offsets)
     picks = np.zeros(len(scores), bool)
     picks[top[np.random.default_rng(0).integers(starts[:-1], starts[1:])]] = True

@@ -2,31 +2,31 @@
 
 import time
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from scipy.special import betaincinv
 
+from fabdispatch._util import file_kinds
 from fabdispatch._util.files import PathLike, prepare_model_output, prepare_output
 from fabdispatch._util.progress import progress_bar
 from fabdispatch.agents.imitation.fitting import (
-    Epoch,
     Regularisation,
     denormals_flushed,
     fit,
     one_thread,
     usual_epochs,
 )
-from fabdispatch.agents.imitation.holdout import Split, credit, split
+from fabdispatch.agents.imitation.holdout import split
 from fabdispatch.agents.imitation.small_logs import SMALL, cross_validate
 from fabdispatch.agents.model.binding import Binding, seen_schema
+from fabdispatch.agents.model.checks import ranges_of
 from fabdispatch.agents.model.model import Model
 from fabdispatch.agents.model.scaling import make_plan
 from fabdispatch.agents.model.trainable import Trainable
+from fabdispatch.agents.model.training_result import Training
 from fabdispatch.agents.model.weights import KINDS
 from fabdispatch.datasets.logs.log import Log
 from fabdispatch.datasets.logs.user import load_log
@@ -34,78 +34,6 @@ from fabdispatch.errors import InputError, require_within, unknown
 
 _SAMPLE_ROWS = 100_000  # That scales are worked out from.
 SAVE_EVERY = 10.0  # Seconds, so that a killed run leaves its latest epoch.
-
-
-@dataclass(frozen=True)
-class Training:
-    """A model, and how it does on `parts.test`, which played no part in making it."""
-
-    model: Model
-    log: Log
-    parts: Split
-    curve: list[Epoch]
-    findings: tuple[str, ...] = ()  # The report's, in brief, if one was written.
-
-    @cached_property
-    def hits(self) -> np.ndarray:
-        """The credit for each test decision."""
-        log, test = self.log, self.parts.test
-        return credit(self.model.score(log, test), log.sizes[test], log.chosen[test])
-
-    @property
-    def accuracy(self) -> float:
-        return float(self.hits.mean())
-
-    @property
-    def interval(self) -> tuple[float, float]:
-        """Jeffreys' 95% interval for the accuracy, as if test decisions were independent."""
-        hits, count = self.hits.sum(), len(self.hits)
-        low, high = betaincinv(hits + 0.5, count - hits + 0.5, [0.025, 0.975])
-        return min(float(low), self.accuracy), max(float(high), self.accuracy)
-
-    @property
-    def override_accuracy(self) -> float | None:
-        overridden = self.log.overridden[self.parts.test]
-        return float(self.hits[overridden].mean()) if overridden.any() else None
-
-    @property
-    def rule_accuracy(self) -> float | None:
-        """How often the base rule's choice was the final one, where the log records it."""
-        overridden = self.log.overridden
-        return float(1 - overridden[self.parts.test].mean()) if overridden.any() else None
-
-    @property
-    def decisions(self) -> dict[str, int]:
-        return {name: len(getattr(self.parts, name)) for name in ("training", "validation", "test")}
-
-    def to_json(self) -> dict[str, Any]:
-        names = ["accuracy", "interval", "override_accuracy", "rule_accuracy", "decisions", "curve"]
-        facts = {
-            "model": self.model.name,
-            "held_out_by": self.parts.by,
-            "reading": self.model.reading,
-        }
-        return {name: getattr(self, name) for name in names} | facts
-
-    def __str__(self) -> str:
-        held_out = "whole episodes" if self.parts.by == "episode" else "the end of the log"
-        guess = np.mean(1 / self.log.sizes[self.parts.test])
-        lines = [
-            *([str(self.log.reading), ""] if self.log.reading else []),
-            f"Trained {self.model.name}; epochs: {len(self.curve)}. Of {len(self.log):,} "
-            f"decisions, {len(self.hits):,} were held out for the test ({held_out}).",
-            "Accuracy: {:.1%} (95% interval {:.1%} to {:.1%})".format(
-                self.accuracy, *self.interval
-            ),
-            f"  a random guess would score {guess:.1%}",
-        ]
-        if self.rule_accuracy is not None:
-            lines.append(f"  the base rule alone would score {self.rule_accuracy:.1%}")
-        if self.override_accuracy is not None:
-            lines.append(f"Accuracy on overridden decisions alone: {self.override_accuracy:.1%}")
-        if self.accuracy <= max(self.rule_accuracy or 0, guess):
-            lines.append("The model does no better than that. A longer log may help.")
-        return "\n".join([*lines, *self.findings])
 
 
 def train(
@@ -118,6 +46,9 @@ def train(
     rule: str | None = None,
     ignore: Iterable[str] = (),
     kinds: Mapping[str, str] | None = None,
+    keep: Iterable[str] = (),
+    sheet: str | None = None,
+    day_first: bool | None = None,
     epochs: int | None = None,
     seed: int = 0,
     device: str = "cpu",
@@ -127,8 +58,27 @@ def train(
 ) -> Training:
     """Train on a recorded log, or on any table with a row for each candidate.
 
-    For a table, name its `decision` and `chosen` columns, and any that marks the `rule`'s picks;
-    `ignore` and `kinds` correct how the others are read. By default `epochs` suits the log's size.
+    Args:
+        log: A recorded log, a table's file, or a DataFrame.
+        out: Where to save the model, if anywhere.
+        model: The kind of network: "context", "vlcnn", "pooled", "shallow" or "linear".
+        decision: A table's column that tells decisions apart.
+        chosen: Its column that marks the chosen rows. Several in one decision are a batch.
+        rule: Its column that marks the rows that a base rule proposed, if it has one.
+        ignore: Columns to leave out.
+        kinds: "number", "category" or "timestamp", for columns that would be read otherwise.
+        keep: Columns to use although they look as if they were written after the choice.
+        sheet: A workbook's sheet, where several could hold the log.
+        day_first: Whether 01/02/2024 is in February, where the cells do not show it.
+        epochs: The most passes over the log. By default this suits its size.
+        seed: Sets the first weights and the order of the decisions.
+        device: Where torch trains, such as "cuda".
+        report: Where to write an HTML page on what was learned, if anywhere.
+        after_epoch: Called with the model after each epoch.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        The model, with its accuracy on held-out decisions.
     """
     if model not in KINDS:
         raise InputError(unknown("model", model, KINDS))
@@ -138,8 +88,10 @@ def train(
     if out is not None:
         prepare_model_output(out, log)
     if report is not None:
-        prepare_output(report, log, out)
-    log = load_log(log, decision, chosen, ignore, kinds, rule)
+        prepare_output(report, log, out, kind=file_kinds.PAGE)
+    log = load_log(
+        log, decision, chosen, ignore, kinds, rule, keep=keep, sheet=sheet, day_first=day_first
+    )
     parts = split(log)
     small = KINDS[model].relative and len(parts.training) < SMALL
     decisions = np.concatenate([parts.training, parts.validation]) if small else parts.training
@@ -168,7 +120,7 @@ def train(
             learner, curve = fit(
                 fresh(), log, decisions, parts.validation, epochs, Regularisation(), seed, watch
             )
-    training = Training(learner, log, parts, curve)
+    training = Training(learner, log, parts, curve, learner.score(log, parts.test, check=False))
     if out and unfinished:
         learner.save(out)
         unfinished.unlink(missing_ok=True)
@@ -189,10 +141,12 @@ def _maker(
     schema = seen_schema(log, decisions)
     sample = np.random.default_rng(seed).permutation(decisions)
     sample = sample[: np.searchsorted(np.cumsum(log.sizes[sample]), _SAMPLE_ROWS) + 1]
-    plan = make_plan(schema, *Binding([schema], log.schema).rows(log, sample), KINDS[kind].relative)
+    rows, offsets = Binding([schema], log.schema).rows(log, sample)
+    plan, ranges = make_plan(schema, rows, offsets, KINDS[kind].relative), ranges_of(schema, rows)
 
     def fresh() -> Trainable:
         learner = Trainable.untrained(kind, schema, plan, seed, device)
+        learner.model.ranges = ranges
         learner.model.reading = log.reading.to_json() if log.reading else None
         learner.model.about |= {"log": dict(log.source), "seed": seed}
         return learner

@@ -11,6 +11,7 @@ from fabdispatch._util.ragged import offsets_of
 from fabdispatch._util.ragged import rows_of as rows_of_decisions
 from fabdispatch.datasets.logs.log import MISSING, Log
 from fabdispatch.decision import Column, Schema
+from fabdispatch.envs.fab.columns import NONE
 from fabdispatch.errors import InputError
 
 _MIN_DECISIONS = 3  # A category seen in fewer could only be memorised.
@@ -49,6 +50,11 @@ def vocabulary_of(schema: Schema) -> dict[str, int]:
     """One code for each category name, in whichever column, so that columns can be compared."""
     names = (name for column in input_columns(schema) for name in column.categories or ())
     return {name: code for code, name in enumerate(dict.fromkeys([MISSING, *names]))}
+
+
+def known_names(column: Column) -> list[str]:
+    """Its categories, without those for an empty cell, which unrelated logs share."""
+    return [name for name in column.categories or () if name not in (MISSING, NONE)]
 
 
 @inlined
@@ -128,14 +134,12 @@ def _check(model: Schema, source: Schema) -> None:
     columns = model.status + model.candidates
     missing = [column.name for column in columns if column.name not in source.places]
     model.require_kind(source.kind, "this model")
-    if missing and model.kind == source.kind == "jobshop":
-        raise InputError(
-            'these decisions lack columns that the model reads; give features="lookahead"'
-        )
     if missing:
+        fix = f"They have: {', '.join(source.places)}"
+        if model.kind and model.kind == source.kind:
+            fix = 'Give a larger feature set, such as features="lookahead"'
         raise InputError(
-            f"the model needs columns that these decisions lack: {', '.join(missing)}. "
-            f"They have: {', '.join(source.places)}"
+            f"the model needs columns that these decisions lack: {', '.join(missing)}. {fix}"
         )
     for column in columns:
         given = source[column.name]
@@ -145,3 +149,12 @@ def _check(model: Schema, source: Schema) -> None:
                 f"the model was trained with {column.name!r} as a {column.kind} "
                 f"(unit {column.unit!r}), but here it is a {given.kind} (unit {given.unit!r})"
             )
+    # A table may be too short to show its names; an environment's schema lists them all.
+    named = [column for column in columns if known_names(column)] if source.kind else []
+    foreign = [c.name for c in named if {*known_names(c)}.isdisjoint(known_names(source[c.name]))]
+    if len(foreign) > len(named) / 2:
+        raise InputError(
+            "the model's choices would be meaningless here: it was trained on another fab, and "
+            f"knows none of the names in {', '.join(foreign)}. Train a "
+            "model on this fab, or use one that reads no names"
+        )

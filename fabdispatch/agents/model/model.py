@@ -1,7 +1,7 @@
 """A trained network with its schema: a policy that is saved, and loaded without running code."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,7 @@ from fabdispatch._util.ragged import offsets_of, rows_of
 from fabdispatch.agents.model import inference
 from fabdispatch.agents.model.binding import Binding
 from fabdispatch.agents.model.calibration import Calibration
+from fabdispatch.agents.model.checks import SAMPLE, Range, Sample, check_sample
 from fabdispatch.agents.model.features import Plan
 from fabdispatch.agents.model.scaling import PLAN_ARRAYS, given_plan, stored_plan
 from fabdispatch.agents.model.weights import ADJUSTMENTS, KINDS, checked_weights, shapes_of
@@ -44,6 +45,7 @@ class Model:
         head: A second model that adds to the score, or None; see `with_head`.
         own_weight: The factor of its own standardised score, where there is a head.
         head_weight: The factor of the head's score.
+        ranges: The values that each number column took in training; see `check`.
         calibration: How its scores become probabilities.
         reading: How the table that it learned from was read, if that was a user's.
         about: Where it came from.
@@ -56,11 +58,13 @@ class Model:
         self.weights = checked_weights(name, plan, weights)
         self.head: Model | None = None
         self.own_weight, self.head_weight = 1.0, 0.0
+        self.ranges: dict[str, Range] = {}
         self.calibration = Calibration()
         self.reading: dict[str, Any] | None = None
         self.about: dict[str, Any] = {}
         self._binding: Binding | None = None
         self._scorer: Scorer | None = None
+        self._first_met: list[Decision] | None = []  # Kept until there are enough to check.
 
     @cached_property
     def schema(self) -> Schema:
@@ -97,7 +101,7 @@ class Model:
     def __getstate__(self) -> dict[str, Any]:
         """For copies and for pickle: all but what can be worked out again."""
         kept = {name: x for name, x in vars(self).items() if name not in ("schema", "columns")}
-        return kept | {"_scorer": None}
+        return kept | {"_scorer": None, "_first_met": []}
 
     def copy(self) -> "Model":
         """A model that chooses alike, and whose `about` and `calibration` can change apart."""
@@ -146,6 +150,8 @@ class Model:
             source: The columns of the decisions that it is to score.
         """
         if self._binding is None or self._binding.source is not source:
+            if self._binding and self._binding.source != source:
+                self._first_met = []
             self._binding = Binding([model.own_schema for model in self.networks], source)
             self._scorer = None
         return self._binding
@@ -167,10 +173,52 @@ class Model:
         return self._scorer
 
     def __call__(self, decision: Decision) -> np.ndarray:
-        """A score for each of the decision's candidates."""
+        """A score for each of the decision's candidates. The first decisions are checked."""
         decision = decision.including(self.columns)
-        offsets = np.array([0, decision.size])
-        return self._scores(decision.schema, decision.status[None], decision.candidates, offsets)
+        schema, status, rows = decision.schema, decision.status, decision.candidates
+        scores = self._scores(schema, status[None], rows, np.array([0, len(rows)]))
+        if (met := self._first_met) is not None and len(rows) > 1:
+            self._first_met = []  # After a refusal, the next call is checked again.
+            met.append(Decision(schema, status, rows))
+            if len(met) in (1, SAMPLE // 4, SAMPLE):
+                self.check(met)
+            self._first_met = met if len(met) < SAMPLE else None
+        return scores
+
+    def check(self, decisions: Sequence[Decision] | Log) -> list[str]:
+        """Compare decisions with those that it was trained on.
+
+        Args:
+            decisions: A log, or a few hundred decisions of one environment.
+
+        Returns:
+            Cautions, as sentences; usually none.
+
+        Raises:
+            InputError: If its choices would be meaningless, because a column that it relies on
+                has other codes, another unit or scale, or only names that it has never seen.
+        """
+        if not len(decisions):
+            return []
+        if isinstance(decisions, Log):
+            return self._check(Sample.of_log(decisions, np.arange(len(decisions))))
+        return self._check(Sample.of_decisions([d.including(self.columns) for d in decisions]))
+
+    def _check(self, sample: Sample) -> list[str]:
+        tried = self.copy()  # Mended samples have other schemas, which must not rebind this one.
+        tried.bind(sample.schema)
+
+        def score(some: Sample) -> np.ndarray:
+            return tried._scores(some.schema, some.status, some.rows, some.offsets)
+
+        return [
+            caution
+            for part, weight in zip(
+                self.networks, (self.own_weight, self.head_weight), strict=False
+            )
+            if weight
+            for caution in check_sample(part.own_schema, part.plan, part.ranges, sample, score)
+        ]
 
     def _scores(
         self, schema: Schema, status: np.ndarray, rows: np.ndarray, offsets: np.ndarray
@@ -179,14 +227,19 @@ class Model:
         scorer = self.scorer(schema)
         return inference.score_queues(scorer.address, scorer.parameters, status, rows, offsets)
 
-    def score(self, log: Log, decisions: np.ndarray | None = None) -> np.ndarray:
+    def score(
+        self, log: Log, decisions: np.ndarray | None = None, *, check: bool = True
+    ) -> np.ndarray:
         """The score of each row of a log.
 
         Args:
             log: Decisions that have the model's columns.
             decisions: The indices of those to score; by default, all.
+            check: Whether to refuse decisions on which its choices would be meaningless.
         """
         decisions = np.arange(len(log)) if decisions is None else decisions
+        if check and len(decisions):
+            self._check(Sample.of_log(log, decisions))
         scores = []
         for batch in np.array_split(decisions, len(decisions) // _DECISIONS_AT_ONCE + 1):
             rows, offsets = rows_of(log.offsets, batch), offsets_of(log.sizes[batch])
@@ -223,6 +276,7 @@ class Model:
         header = {
             "network": self.name,
             "schema": self.own_schema.to_json(),
+            "ranges": {name: seen._asdict() for name, seen in self.ranges.items()},
             "calibration": asdict(self.calibration),
             "reading": self.reading,
             "about": dict(self.about),
@@ -314,6 +368,7 @@ def assemble(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
         elif name != "mixing":
             weights[name.removeprefix("base.")] = array
     model = Model(kind, schema, stored_plan(schema, groups["plan"], KINDS[kind].relative), weights)
+    model.ranges = {name: Range(**seen) for name, seen in header.get("ranges", {}).items()}
     calibration = dict(header["calibration"])
     if "sharpness" in calibration:  # Its name before format 3.
         calibration["inverse_temperature"] = calibration.pop("sharpness")

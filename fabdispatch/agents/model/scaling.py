@@ -76,21 +76,25 @@ def given_plan(schema: Schema, centres: ArrayLike, scales: ArrayLike) -> Plan:
     return Plan(centres, none, slots, no_pairs, none, no_pairs, table, status, relative=False)
 
 
-def _standardise(values: np.ndarray) -> tuple[float, float]:
+def standardising(values: np.ndarray) -> tuple[float, float]:
     """Mean and inverse deviation, without the wildest values, such as 999999 for "none"."""
     low, high = np.quantile(values, [0.005, 0.995])
     usual = values.clip(low, high) if low < high else values
     return usual.mean(), 1 / usual.std() if np.ptp(usual) > 1e-30 else 0.0
 
 
-def _scales(values: np.ndarray, offsets: np.ndarray) -> tuple[float, ...]:
+def knee_of(values: np.ndarray) -> float:
+    """A factor so large that logarithms turn most products and ratios of columns into sums."""
     magnitudes = np.abs(values[np.abs(values) > 1e-30])
-    # Small enough that logarithms turn most products and ratios of columns into sums.
-    knee = 2 / np.quantile(magnitudes, 0.05) if len(magnitudes) else 0.0
+    return float(2 / np.quantile(magnitudes, 0.05)) if len(magnitudes) else 0.0
+
+
+def _scales(values: np.ndarray, offsets: np.ndarray) -> tuple[float, ...]:
+    knee = knee_of(values)
     gaps = spread(maxima(values, offsets), offsets) - values
     gap = 3 / np.median(gaps[gaps > 1e-30]) if (gaps > 1e-30).any() else 0.0
     logs = np.sign(values) * np.log1p(np.abs(values) * knee)
-    return *_standardise(values), knee, *_standardise(logs), gap
+    return *standardising(values), knee, *standardising(logs), gap
 
 
 def _alike(schema: Schema, known: list[np.ndarray]) -> list[tuple[int, int]]:

@@ -1,17 +1,26 @@
 """A tuned LightGBM ranker for any log: what a practitioner would try first."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
-import lightgbm
 import numpy as np
 
-from fabdispatch.agents.imitation.holdout import credit, split
-from fabdispatch.datasets.logs.log import Log, offsets_of, rows_of
+from fabdispatch._util.ragged import rows_of
+from fabdispatch.agents.imitation.holdout import split
+from fabdispatch.agents.model.accuracy import Choices
+from fabdispatch.datasets.logs.log import Log
+from fabdispatch.errors import require_extra
 from fabdispatch.papers.selection.features import shuffled
 from fabdispatch.papers.selection.outcome import Outcome, measure
 
 _PATIENCE = 100  # Rounds without a better validation accuracy.
+# On macOS, torch and LightGBM each bring an OpenMP, and a second set of threads crashes.
+_SETTINGS = {"verbosity": -1} | ({"num_threads": 1} if sys.platform == "darwin" else {})
+
+
+def require_lightgbm() -> Any:
+    return require_extra("lightgbm", "lightgbm", "the LightGBM baseline")
 
 
 def tuned_lightgbm(
@@ -25,17 +34,18 @@ def tuned_lightgbm(
 
     All three choices use the validation decisions of `holdout.split`, as `train` does.
     """
+    lightgbm = require_lightgbm()
     # LambdaRank breaks ties between scores by row order.
     log = shuffled(log, np.random.default_rng(seed))
     parts = split(log)
     training = _dataset(log, parts.training)
     validation = _dataset(log, parts.validation, training)
-    held_out = log.sizes[parts.validation], log.chosen[parts.validation]
+    held_out = Choices.of(log, parts.validation)
 
-    def top_one(scores: np.ndarray, _: lightgbm.Dataset) -> tuple[str, float, bool]:
-        return "accuracy", float(credit(scores, *held_out).mean()), True
+    def top_one(scores: np.ndarray, _: object) -> tuple[str, float, bool]:
+        return "accuracy", float(held_out.credit(scores).mean()), True
 
-    def fit(size: int, rate: float) -> tuple[dict[str, Any], lightgbm.Booster]:
+    def fit(size: int, rate: float) -> tuple[dict[str, Any], Any]:
         settings = {
             "objective": "lambdarank",
             "metric": "None",
@@ -44,8 +54,7 @@ def tuned_lightgbm(
             "seed": seed,
             "deterministic": True,
             "force_row_wise": True,
-            "verbosity": -1,
-        }
+        } | _SETTINGS
         stop = lightgbm.early_stopping(_PATIENCE, verbose=False)
         booster = lightgbm.train(
             settings, training, rounds, [validation], feval=top_one, callbacks=[stop]
@@ -59,7 +68,7 @@ def tuned_lightgbm(
     best, booster = max(fits, key=lambda done: done[0]["validation"])
     return measure(
         log,
-        lambda decisions: np.asarray(booster.predict(_rows(log, decisions))),
+        lambda decisions: np.asarray(booster.predict(_rows(log, decisions), **_SETTINGS)),
         **{name: best[name] for name in ("leaves", "rate", "rounds")},
         trials=[trial for trial, _ in fits],
     )
@@ -70,17 +79,13 @@ def _rows(log: Log, decisions: np.ndarray) -> np.ndarray:
     return np.hstack([status, log.candidates[rows_of(log.offsets, decisions)]])
 
 
-def _dataset(
-    log: Log, decisions: np.ndarray, reference: lightgbm.Dataset | None = None
-) -> lightgbm.Dataset:
-    sizes, columns = log.sizes[decisions], log.schema.status + log.schema.candidates
-    labels = np.zeros(sizes.sum())
-    labels[offsets_of(sizes)[:-1] + log.chosen[decisions]] = 1
-    return lightgbm.Dataset(
+def _dataset(log: Log, decisions: np.ndarray, reference: Any = None) -> Any:
+    columns = log.schema.status + log.schema.candidates
+    return require_lightgbm().Dataset(
         _rows(log, decisions),
-        labels,
+        Choices.of(log, decisions).chosen.astype(float),
         reference=reference,
-        group=sizes,
+        group=log.sizes[decisions],
         categorical_feature=[i for i, column in enumerate(columns) if column.kind == "category"],
-        params={"verbosity": -1},
+        params=dict(_SETTINGS),
     )

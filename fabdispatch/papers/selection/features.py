@@ -21,6 +21,7 @@ def shuffled(log: Log, rng: np.random.Generator) -> Log:
     return replace(
         log,
         candidates=log.candidates[order],
+        also_chosen=None if log.also_chosen is None else log.also_chosen[order],
         chosen=moved_to[first + log.chosen] - first,
         rule_choice=moved_to[first + log.rule_choice] - first,
     )

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fabdispatch.agents.imitation.holdout import credit, split
+from fabdispatch.agents.imitation.holdout import split
+from fabdispatch.agents.model.accuracy import Choices
 from fabdispatch.datasets.logs.log import Log
 
 Scorer = Callable[[np.ndarray], np.ndarray]  # From decisions to the scores of their rows.
@@ -27,7 +28,7 @@ class Outcome:
 
 
 def hits(log: Log, score: Scorer, decisions: np.ndarray) -> np.ndarray:
-    return credit(score(decisions), log.sizes[decisions], log.chosen[decisions])
+    return Choices.of(log, decisions).credit(score(decisions))
 
 
 def accuracy(log: Log, score: Scorer, decisions: np.ndarray) -> float:

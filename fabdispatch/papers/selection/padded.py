@@ -7,9 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from fabdispatch._util.ragged import rows_of
 from fabdispatch.agents.imitation.fitting import denormals_flushed
 from fabdispatch.agents.imitation.holdout import split
-from fabdispatch.datasets.logs.log import Log, rows_of
+from fabdispatch.datasets.logs.log import Log
 from fabdispatch.errors import InputError
 from fabdispatch.papers.selection.features import encoded
 from fabdispatch.papers.selection.outcome import Outcome, accuracy, measure

@@ -10,8 +10,9 @@ from sklearn.kernel_approximation import Nystroem
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import LinearSVC
 
+from fabdispatch._util.ragged import offsets_of, rows_of
 from fabdispatch.agents.imitation.holdout import split
-from fabdispatch.datasets.logs.log import Log, offsets_of, rows_of
+from fabdispatch.datasets.logs.log import Log
 from fabdispatch.papers.selection.features import encoded
 from fabdispatch.papers.selection.outcome import Outcome, Scorer, accuracy, measure
 

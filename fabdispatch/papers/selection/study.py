@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fabdispatch._util import file_kinds
 from fabdispatch._util.files import PathLike, prepare_output
 from fabdispatch._util.parallel import Workers, worker_count
 from fabdispatch._util.progress import progress_bar
@@ -20,7 +21,7 @@ from fabdispatch.datasets.logs.log import Log
 from fabdispatch.datasets.logs.parquet import read_log
 from fabdispatch.decision import scores_of
 from fabdispatch.errors import InputError, require_within
-from fabdispatch.papers.selection.boosting import tuned_lightgbm
+from fabdispatch.papers.selection.boosting import require_lightgbm, tuned_lightgbm
 from fabdispatch.papers.selection.budget import FULL, QUICK, Budget
 from fabdispatch.papers.selection.cells import remembered
 from fabdispatch.papers.selection.features import shuffled, with_products
@@ -49,18 +50,27 @@ def reproduce_selection(
     budget: Budget | None = None,
     progress: bool = False,
 ) -> Reproduction:
-    """Build the paper's Table 2 and Figure 3 on the default fab, in the folder `out`.
+    """Build the paper's Table 2 and Figure 3 on the default fab.
 
-    The log and each finished cell are kept there and not computed again. `workers` is for the
-    recording. A `budget` replaces the full or `quick` one.
+    Args:
+        out: A folder. The log and each finished cell are kept there, and not computed again.
+        quick: Whether to use a small log and short trainings.
+        seed: Of the recording, and the first of the trainings'.
+        workers: Processes for the recording; by default, one for each core.
+        budget: How much data and training each method gets, instead of the full or quick amounts.
+        progress: Whether to show progress bars.
+
+    Returns:
+        Every method's accuracies, which print beside the paper's.
     """
+    require_lightgbm()
     budget = budget or (QUICK if quick else FULL)
     require_within("seed", seed, 0, 2**32 - budget.seeds)
     worker_count(workers)
     folder = Path(out)
     if folder.is_file():
         raise InputError(f"{folder} is a file; give the name of a folder to write in")
-    figure = prepare_output(folder / "learning-curves.png")
+    figure = prepare_output(folder / "learning-curves.png", kind=file_kinds.CHART)
     path = folder / f"paper-expert-{budget.decisions}-seed-{seed}.parquet"
     if not path.exists():
         options: dict[str, Any] = {"seed": seed, "workers": workers, "progress": progress}
@@ -114,7 +124,7 @@ def _network(log: Log, model: str, epochs: int | None, seed: int) -> Outcome:
 
     def watch(learner: Model) -> None:
         """Only the figure sees these: `train` picks its epoch on the validation decisions."""
-        curve.append(accuracy(log, partial(learner.score, log), test))
+        curve.append(accuracy(log, partial(learner.score, log, check=False), test))
 
     trained = train(log, model=model, epochs=epochs, seed=seed, after_epoch=watch).model
-    return measure(log, partial(trained.score, log), curve=curve)
+    return measure(log, partial(trained.score, log, check=False), curve=curve)
