@@ -117,13 +117,17 @@ def mivs(d: Decision) -> Any:
 
 @made_for(features="lookahead")
 def balance(d: Decision) -> Any:
-    """Move lots from crowds into gaps and away from long queues, and spare setups."""
-    flow = 3.4 * d.balance * (1 - d.hot) - 5.8 * d.congestion - 1.5 * d.congestion_near
-    lot = d.waited + 20 * d.hot + 3 * d.batch_size
-    limits = 2 * d.queue_time_urgency - 2 * d.opening_risk
+    """Move lots from crowds into gaps and toward idle bottlenecks, and spare setups.
+
+    The weights are set by hand, on the default fab.
+    """
+    flow = 4 * d.balance * (1 - d.hot) - 2 * d.next_step_crowd
+    queues = 15 * d.starvation - 8 * d.congestion - 2 * d.congestion_near
+    lot = d.waited + d.delay - 3 * d.tool_time + 60 * d.hot + 3 * d.batch_size
+    limits = 4 * d.queue_time_urgency - 2 * d.opening_risk
     dedication = 3 * d.dedicated - 2 * d.binding_excess
     setups = 3 * d.setup_lots - 3 * d.setup_tools - 10 * (d.changes_setup + d.setup_length)
-    return flow + lot + limits + dedication + setups
+    return flow + queues + lot + limits + dedication + setups
 
 
 def lpt(d: Decision) -> Any:

@@ -1,5 +1,6 @@
 """Find a fab model: a built-in name, a TOML file, an SMT2020 folder or a dict."""
 
+import re
 import tomllib
 from bisect import bisect_left
 from contextlib import suppress
@@ -9,6 +10,7 @@ from typing import Any
 from fabdispatch._util.files import ZIP_START, PathLike, read_text, starts_with
 from fabdispatch.datasets.fab.bare_times import check_bare_times, value_at
 from fabdispatch.datasets.fab.checks import build_fab, spell
+from fabdispatch.datasets.fab.generator import GENERATED, generate_fab
 from fabdispatch.datasets.fab.model import Fab, Place, PlacedError
 from fabdispatch.errors import InputError, unknown
 
@@ -25,8 +27,8 @@ def load_fab(source: FabSource = "default") -> Fab:
     """Read and check a model.
 
     Args:
-        source: "default" or "minifab", a TOML file, a dict with such a file's keys, an SMT2020
-            folder (zipped or not), or a model to check again.
+        source: "default", "minifab" or "generated:SEED", a TOML file, a dict with such a file's
+            keys, an SMT2020 folder (zipped or not), or a model to check again.
 
     Returns:
         The model.
@@ -36,6 +38,11 @@ def load_fab(source: FabSource = "default") -> Fab:
         return build_fab(source.model_dump(exclude_none=True, warnings=False))
     if isinstance(source, dict):
         return build_fab(source)
+    if isinstance(source, str) and (named := re.fullmatch(rf"{GENERATED}(:\d+)?", source.lower())):
+        if named[1]:
+            return generate_fab(int(named[1][1:]))
+        if not Path(source).exists():
+            raise InputError(f"say which generated fab, by its seed, as in {GENERATED}:7")
     path = Path(source)
     if isinstance(source, str) and source.lower() in BUILT_IN and not path.is_file():
         path = BUILT_IN[source.lower()]
