@@ -46,31 +46,45 @@ class _QueueTooLongError(Exception):
 
 
 class _WholeQueues(gym.Wrapper):
-    """Stops a rollout as soon as a fab hides a candidate, and counts the episodes it has run."""
+    """Stops a rollout as soon as a fab hides a candidate."""
+
+    def reset(self, **options: Any) -> Any:
+        return self._checked(*self.env.reset(**options))
+
+    def step(self, action: Any) -> Any:
+        return self._checked(*self.env.step(action))
+
+    def _checked(self, observation: Any, *rest: Any) -> Any:
+        if hidden := rest[-1]["hidden"]:
+            raise _QueueTooLongError(len(observation["mask"]) + hidden)
+        return observation, *rest
+
+
+class _AgainstMeanRate(gym.Wrapper):
+    """Gives back, for the time that a step takes, the fab's mean cost in that time.
+
+    PPO discounts by the decision, not by the hour. It would otherwise favour any choice after
+    which the next comes soon, whatever that does to the cost.
+    """
 
     episodes = 0.0
 
     def __init__(self, env: FabDispatchEnv) -> None:
         super().__init__(env)
-        self.fab = env
-
-    def _checked(self, outcome: Any) -> Any:
-        observation, *_, info = outcome
-        if info["hidden"]:
-            raise _QueueTooLongError(len(observation["mask"]) + info["hidden"])
-        return outcome
+        self._fab, self._total = env, 0.0
 
     def reset(self, **options: Any) -> Any:
-        outcome = self.fab.reset(**options)
-        self._day = self.fab.episode.warmup
-        return self._checked(outcome)
+        self._day = self._fab.episode.warmup
+        return self.env.reset(**options)
 
     def step(self, action: Any) -> Any:
-        outcome, episode = self.fab.step(action), self.fab.episode
-        day = min(self.fab.simulation.day, episode.end)
-        self.episodes += (day - self._day) / episode.days
-        self._day = day
-        return self._checked(outcome)
+        observation, reward, *rest = self._fab.step(action)
+        day = min(self._fab.simulation.day, self._fab.episode.end)
+        share, self._day = (day - self._day) / self._fab.episode.days, day
+        self.episodes += share
+        self._total += reward
+        usual = share and self._total * share / self.episodes
+        return observation, reward - usual, *rest
 
 
 class _FromFirstBound(gym.Wrapper):
@@ -94,6 +108,7 @@ class _PPO(Method):
     """An agent lasts for one round. The next is made from `model` and `state`, as on resuming."""
 
     gamma: float
+    gae_lambda = 0.95
     environments_per_shard: int
 
     def __init__(self, problem: Problem, start: Model) -> None:
@@ -143,6 +158,7 @@ class _PPO(Method):
             batch_size=steps * count // _MINIBATCHES,
             n_epochs=_EPOCHS,
             gamma=self.gamma,
+            gae_lambda=self.gae_lambda,
             policy_kwargs={"model": self.model, "schema": envs.get_attr("schema")[0]},
             device="cpu",
         )
@@ -200,7 +216,7 @@ class FabPPO(_PPO):
             control=episode.control,
             max_candidates=self.rows,
         )
-        return _WholeQueues(env)
+        return _WholeQueues(_AgainstMeanRate(env))
 
 
 class JobShopPPO(_PPO):
