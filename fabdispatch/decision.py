@@ -5,7 +5,7 @@ import sys
 import zlib
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal, NamedTuple, Protocol, Self, TypeVar, runtime_checkable
 
 import numpy as np
@@ -289,7 +289,7 @@ def _declared(policy: object, name: str, of_type: type) -> list[Any]:
     """What a policy and its components declare under this name, the policy's own first."""
     value = getattr(policy, name, None)  # A torch module may have a layer of that name.
     found = [value] if isinstance(value, of_type) else []
-    components = getattr(policy, "components", ())
+    components = [policy.func] if isinstance(policy, partial) else getattr(policy, "components", ())
     if isinstance(components, list | tuple):
         found += [value for part in components for value in _declared(part, name, of_type)]
     return found

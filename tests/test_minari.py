@@ -84,12 +84,45 @@ def test_episodes_that_reach_their_horizon_with_paper_columns_and_some_tool_grou
     assert_replays(dataset)
 
 
+def test_a_job_shop_log_gives_whole_episodes_whose_rewards_add_up_to_the_makespan(tmp_path):
+    log = tmp_path / "log.parquet"
+    fabdispatch.record_jobshop(log, "5x4", "mwr", 40, features="lookahead", workers=1)
+
+    with pytest.raises(InputError, match="takes no `fab=`"):
+        export_minari(log, "a-v0", "default")
+    export_minari(log, "a-v0")
+
+    dataset = minari.load_dataset("a-v0")
+    env, whole = dataset.recover_environment(), range(len(dataset) - 1)
+    assert dataset.total_steps == 40 and len(whole) > 2
+    for number, about in zip(whole, dataset.storage.get_episode_metadata(whole), strict=True):
+        episode = dataset[number]
+        instance = fabdispatch.generate("taillard", 5, 4, about["instance_seed"])
+        assert -episode.rewards.sum() == fabdispatch.solve(instance, "mwr").makespan
+        assert episode.terminations.nonzero()[0].tolist() == [len(episode) - 1]
+        assert not episode.truncations.any()
+        observation, _ = env.reset(options={"instance": instance})
+        assert np.array_equal(observation["candidates"], episode.observations["candidates"][0])
+    assert dataset[len(whole)].terminations[-1] != dataset[len(whole)].truncations[-1]
+
+
+def test_a_look_ahead_rule_is_logged_with_its_columns_and_replays(tmp_path):
+    fabdispatch.record(tmp_path / "log.parquet", "minifab", "priority,balance", 60, workers=1)
+    log, policy = fabdispatch.read_log(tmp_path / "log.parquet"), "priority,balance"
+
+    export_minari(log, "a-v0")
+
+    policy = fabdispatch.load_policy(policy, "minifab")
+    assert [fabdispatch.choose(policy, log[k]) for k in range(60)] == log.chosen.tolist()
+    assert_replays(minari.load_dataset("a-v0"))
+
+
 def test_a_users_fab_must_be_given_and_then_travels_in_the_dataset(tmp_path):
     file, log = tmp_path / "mine.toml", tmp_path / "log.parquet"
     file.write_text(BUILT_IN["minifab"].read_text().replace('name = "minifab"', 'name = "mine"'))
     fabdispatch.record(log, file, "fifo", 50, workers=1)
 
-    with pytest.raises(InputError, match=r"recorded on 'mine'.*--fab"):
+    with pytest.raises(InputError, match=r"recorded on 'mine'.*`fab=`"):
         export_minari(log, "a-v0")
     export_minari(log, "a-v0", file)
     file.unlink()

@@ -129,3 +129,24 @@ def test_a_format_1_log_still_opens_whole():
     verdicts = [load_policy("expert").decide(log[i]) for i in range(60)]
     assert np.array_equal([v[:2] for v in verdicts], np.c_[log.rule_choice, log.chosen])
     assert [v.override for v in verdicts] == [log.overrides[code] for code in log.override]
+
+
+def test_dagger_in_job_shops_labels_the_learners_own_schedules():
+    options = {"model": "linear", "epochs": 1, "candidates": "active", "workers": 1}
+    result = fabdispatch.dagger_jobshop(None, "6x6", "mwr", 1000, 2, **options)
+    log = result.log
+    assert len(log) == 1000 and result.model.candidates == "active"
+    assert [fabdispatch.choose(rules.mwr, log[k]) for k in range(1000)] == log.chosen.tolist()
+
+    def retraces(decisions):
+        instance = fabdispatch.generate("taillard", 6, 6, int(log.episode[decisions[0]]))
+        shop = fabdispatch.Shop(instance, "active")
+        for index in decisions:
+            if not np.array_equal(shop.decision().candidates, log[index].candidates):
+                return False
+            shop.start(log.chosen[index])
+        return True
+
+    # The rounds' episodes take turns, and only the first round's are the teacher's own.
+    retraced = [retraces(decisions) for decisions in log.episodes()[:30]]
+    assert all(retraced[::2]) and not all(retraced[1::2])

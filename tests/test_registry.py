@@ -1,5 +1,6 @@
 import json
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -108,7 +109,7 @@ def test_the_files_behind_a_name_are_known(tmp_path, monkeypatch):
 def test_a_policy_says_what_it_was_made_for_and_an_expert_built_on_it_follows():
     mine = made_for(candidates="all", features="lookahead")(lambda d: d.hold_up)
 
-    for policy in (mine, fabdispatch.Expert(mine)):
+    for policy in (mine, fabdispatch.Expert(mine), partial(mine)):
         assert candidate_set_of(policy) == "all"
         assert feature_set_of(policy, SCHEMAS, "basic") == "lookahead"
     assert (candidate_set_of(len), feature_set_of(len, SCHEMAS, "basic")) == (None, "basic")

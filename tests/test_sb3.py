@@ -50,7 +50,7 @@ def test_it_starts_as_the_imitation_then_learns_and_survives_export(imitation, t
     assert picks == [fabdispatch.choose(model, decision) for decision in decisions]
     assert len(set(picks)) > 5
 
-    agent.learn(512)  # Past the end of an episode, whose last view has no rows.
+    agent.learn(512)  # Past the end of an episode, where SB3 bootstraps.
     agent.policy.export().save(tmp_path / "tuned")
     tuned = fabdispatch.load_model(tmp_path / "tuned")
     before, after = model.weights, tuned.weights
@@ -74,12 +74,38 @@ def test_sb3s_own_file_restores_the_trained_weights(imitation, tmp_path):
 
 
 def test_it_takes_the_job_shop_vector_environment():
-    envs = fabdispatch.JobShopVecEnv(4, jobs=6, machines=6, features="lookahead", candidates="all")
+    envs = fabdispatch.JobShopVecEnv(4, jobs=6, machines=6, features="lookahead")
     given = {"model": "pretrained", "schema": envs.get_attr("schema")[0]}
     agent = MaskablePPO(DispatchPolicy, envs, policy_kwargs=given, n_steps=32, n_epochs=1)
     tuned = agent.learn(128).policy.export()
-    assert tuned.candidates == "all"
+    assert tuned.candidates == "active"
     fabdispatch.validate(fabdispatch.solve("ta01", tuned))
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "message"),
+    [
+        ("pretrained", {"features": "lookahead", "candidates": "all"}, "`candidates='active'`"),
+        ("pretrained", {}, "lookahead"),
+        ("pretrained-fab", {}, "for fabs, not job shops"),
+        ("pretrained", {"features": lambda d: (d.status, d.candidates)}, "feature function"),
+    ],
+)
+def test_a_model_made_for_other_candidates_or_columns_is_refused(model, options, message):
+    with pytest.raises(InputError, match=message):
+        agent_for(gym.make("JobShopDispatch-v0", jobs=4, machines=4, **options), model)
+
+
+def test_a_clone_of_a_rule_comes_back_from_its_own_environment_unchanged(tmp_path):
+    fabdispatch.record_jobshop(tmp_path / "log", "6x6", "mwr", 500, workers=1)
+    clone = fabdispatch.train(tmp_path / "log", model="linear", epochs=1).model
+    with pytest.raises(InputError, match="`candidates='non-delay'`"):
+        agent_for(gym.make("JobShopDispatch-v0", instance="ta01"), clone)
+
+    env = gym.make("JobShopDispatch-v0", instance="ta01", candidates="non-delay")
+    exported = agent_for(env, clone).policy.export()
+
+    assert fabdispatch.solve("ta01", exported).starts == fabdispatch.solve("ta01", clone).starts
 
 
 def test_normalised_observations_are_refused(imitation):

@@ -22,7 +22,7 @@ def export(**arguments: Any) -> None:
 @click.option(
     "--dataset", "dataset_id", required=True, metavar="ID", help="A new id, such as fab/expert-v0."
 )
-@click.option("--fab", help="The TOML file or SMT2020 folder of the log, if not a built-in fab.")
+@click.option("--fab", help="The TOML file or SMT2020 folder of a fab's log, if not built in.")
 @options.as_json
 def minari(**arguments: Any) -> None:
     """Export a recorded log's episodes, with their rewards, as a local Minari dataset."""

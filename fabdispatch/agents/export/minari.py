@@ -10,7 +10,7 @@ import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -18,23 +18,42 @@ import numpy as np
 from fabdispatch._util.files import PathLike
 from fabdispatch._util.progress import progress_bar
 from fabdispatch.datasets.fab_files import BUILT_IN, FabSource, load_fab
+from fabdispatch.datasets.jobshop.generators import generate, parse_size
 from fabdispatch.datasets.logs.log import Log
 from fabdispatch.datasets.logs.parquet import read_log
 from fabdispatch.envs.fab.sim.layout import Layout
+from fabdispatch.envs.jobshop.shops import SCHEMAS
 from fabdispatch.errors import InputError, require_extra
 
 _ID = re.compile(r"([-\w]{2,}/)*[-\w]+-v\d+")
 _BUFFER_BYTES = 30_000_000  # Of padded observations, held before they are written.
 _NOT_RECORDED = (
-    "only a log from `fabdispatch record` on a fab can be exported, since rewards come from "
-    "replaying its episodes"
+    "only a log from `fabdispatch record` can be exported, since rewards come from replaying "
+    "its episodes"
 )
 
-Step = tuple[dict[str, np.ndarray], float, dict[str, Any]]  # Observation, reward and info.
+_RUNNING_TOTAL = {"fab": "cost", "jobshop": "bound"}  # The entry of `info` that a dataset keeps.
+
+
+class _Step(NamedTuple):
+    observation: dict[str, np.ndarray]
+    reward: float
+    terminated: bool
+    info: dict[str, Any]
 
 
 @dataclass(frozen=True)
 class MinariExport:
+    """What `export_minari` wrote.
+
+    Attributes:
+        dataset_id: The name by which Minari opens it.
+        path: Its folder.
+        episodes: How many it holds.
+        steps: How many choices it holds.
+        max_candidates: The rows of each observation.
+    """
+
     dataset_id: str
     path: Path
     episodes: int
@@ -58,32 +77,23 @@ def export_minari(
     """Write a recorded log's episodes, with their rewards, to a new dataset in Minari's folder.
 
     Args:
-        log: A log from `record`, or its file.
+        log: A log from `record` or `record_jobshop`, or its file.
         dataset_id: A new id, such as "fab/expert-v0".
-        fab: The fab model that the log was recorded on. A built-in one need not be given.
-        progress: Whether to show a progress bar on a terminal.
+        fab: The fab that the log was recorded on; a built-in one need not be given.
+        progress: Whether to show progress bars.
 
     Returns:
-        Where the dataset is, and its size.
+        The dataset's place and size.
     """
     target = _new_place(dataset_id)
     if not isinstance(log, Log):
         if Path(log).suffix.lower() in (".csv", ".tsv"):
             raise InputError(f"{log}: {_NOT_RECORDED}")
         log = read_log(log)
-    settings = _settings(log, fab)
-    episodes = np.split(np.arange(len(log)), np.flatnonzero(np.diff(log.episode)) + 1)
-
-    # The first replay finds a wrong fab before anything is written. It also sees the observation
-    # after each episode's last choice, which is not in the log and may be the longest queue.
-    size = max(int(log.sizes.max()), 2)
-    env = gym.make("FabDispatch-v0", max_candidates=size, **settings)
-    size += max(
-        info["hidden"]
-        for decisions in progress_bar(episodes, "check", unit="episode", progress=progress)
-        for _, _, info in _replay(env, log, decisions)
-    )
-    env = gym.make("FabDispatch-v0", max_candidates=size, **settings)
+    if log.reading or log.schema.kind not in log.source:
+        raise InputError(_NOT_RECORDED)
+    episodes = log.episodes()
+    env = _fab_env(log, fab, progress) if log.schema.kind == "fab" else _jobshop_env(log, fab)
 
     # Minari does not list hidden folders, so even a killed export leaves no half dataset.
     folder = target.parents[dataset_id.count("/")] / f".{target.name}.{secrets.token_hex(4)}.tmp"
@@ -97,7 +107,7 @@ def export_minari(
         _publish(folder, dataset_id)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
-    return MinariExport(dataset_id, target, len(episodes), len(log), size)
+    return MinariExport(dataset_id, target, len(episodes), len(log), int(env.action_space.n))  # type: ignore[attr-defined]
 
 
 def _new_place(dataset_id: str) -> Path:
@@ -119,15 +129,45 @@ def _new_place(dataset_id: str) -> Path:
     return target
 
 
-def _settings(log: Log, fab: FabSource | None) -> dict[str, Any]:
+def _jobshop_env(log: Log, fab: FabSource | None) -> gym.Env:
+    if fab is not None:
+        raise InputError("this log is of job shops, so it takes no `fab=`")
+    features = [name for name, schema in SCHEMAS.items() if schema == log.schema]
+    if not features:
+        raise _mismatch(log, "its columns are not those of a job shop")
+    jobs, machines = parse_size(log.source["jobshop"])
+    return gym.make(
+        "JobShopDispatch-v0",
+        jobs=jobs,
+        machines=machines,
+        generator=log.source["generator"],
+        candidates=log.schema.candidate_set,
+        features=features[0],
+    )
+
+
+def _fab_env(log: Log, fab: FabSource | None, progress: bool) -> gym.Env:
+    """An environment with a row for every candidate of the log's episodes."""
+    settings = _fab_settings(log, fab)
+    # This replay finds a wrong fab before anything is written. It also sees the observation
+    # after each episode's last choice, which is not in the log and may be the longest queue.
+    size = max(int(log.sizes.max()), 2)
+    env = gym.make("FabDispatch-v0", max_candidates=size, **settings)
+    size += max(
+        step.info["hidden"]
+        for decisions in progress_bar(log.episodes(), "check", unit="episode", progress=progress)
+        for step in _replay(env, log, decisions)
+    )
+    return gym.make("FabDispatch-v0", max_candidates=size, **settings)
+
+
+def _fab_settings(log: Log, fab: FabSource | None) -> dict[str, Any]:
     """The environment's arguments, as JSON values, so that Minari can make it again anywhere."""
     source = log.source
-    if log.reading or "fab" not in source:
-        raise InputError(_NOT_RECORDED)
     if fab is None and source["fab"] not in BUILT_IN:
         raise InputError(
             f"the log was recorded on {source['fab']!r}, which is not built in; give its file or "
-            "folder with `fab=`"
+            "folder as `fab=`"
         )
     model = load_fab(source["fab"] if fab is None else fab)
     features = [name for name, schema in Layout(model).schemas.items() if schema == log.schema]
@@ -143,40 +183,44 @@ def _settings(log: Log, fab: FabSource | None) -> dict[str, Any]:
 
 
 def _mismatch(log: Log, reason: str) -> InputError:
-    return InputError(
-        f"the log does not replay on this fab: {reason}. It was recorded on "
-        f"{log.source['fab']!r}; give that model, unchanged, with `fab=`, or record the log again"
-    )
+    fix = "Record it again"
+    if log.schema.kind == "fab":
+        fix = f"Give {log.source['fab']!r}, unchanged, as `fab=`, or record the log again"
+    return InputError(f"the log does not replay: {reason}. {fix}")
 
 
-def _replay(env: gym.Env, log: Log, decisions: np.ndarray) -> Iterator[Step]:
+def _replay(env: gym.Env, log: Log, decisions: np.ndarray) -> Iterator[_Step]:
     """The reset, with no reward, and then the outcome of each logged choice."""
-    seed = int(log.episode[decisions[0]])
-    observation, info = env.reset(seed=seed)
-    yield observation, 0.0, info
+    seed, options = int(log.episode[decisions[0]]), None
+    if log.schema.kind == "jobshop":
+        size = parse_size(log.source["jobshop"])
+        options = {"instance": generate(log.source["generator"], *size, seed)}
+    observation, info = env.reset(seed=seed, options=options)
+    yield _Step(observation, 0.0, False, info)
     for decision in decisions:
         rows = log.candidates[log.offsets[decision] : log.offsets[decision + 1]]
         if (
-            observation["mask"].sum() + info["hidden"] != len(rows)
+            observation["mask"].sum() + info.get("hidden", 0) != len(rows)
             or not np.array_equal(observation["status"], log.status[decision])
             or not np.array_equal(observation["candidates"][: len(rows)], rows)
         ):
             raise _mismatch(log, f"decision {decision} (seed {seed}) comes out differently")
-        observation, reward, _, _, info = env.step(log.chosen[decision])
-        yield observation, float(reward), info
+        observation, reward, terminated, _, info = env.step(log.chosen[decision])
+        yield _Step(observation, float(reward), terminated, info)
 
 
 def _new_storage(folder: Path, env: gym.Env, log: Log, dataset_id: str) -> Any:
     import minari
     from minari.dataset.minari_storage import MinariStorage
 
+    kind = str(log.schema.kind)
     storage = MinariStorage.new(folder / "data", env.observation_space, env.action_space, env.spec)
     storage.update_metadata(
         {
             "dataset_id": dataset_id,
             "minari_version": minari.__version__,
             "algorithm_name": str(log.source.get("policy", "")),
-            "description": f"Dispatching decisions on the simulated fab {log.source['fab']}.",
+            "description": f"Dispatching decisions in a simulated {kind}: {log.source[kind]}.",
             "requirements": ["fabdispatch"],
             "columns": log.schema.to_json(),
         }
@@ -190,28 +234,33 @@ def _write_episode(
     """In pieces, since padding can make one episode of a large fab gigabytes long."""
     from minari.data_collector import EpisodeBuffer
 
-    steps: list[Step] = []
+    seed, total = int(log.episode[decisions[0]]), _RUNNING_TOTAL[str(log.schema.kind)]
+    steps: list[_Step] = []
     written = 0
     for done, step in enumerate(_replay(env, log, decisions)):
         steps.append(step)
-        full = len(steps) * step[0]["candidates"].nbytes >= _BUFFER_BYTES
-        if done and (full or done == len(decisions)):
-            observations, rewards, infos = zip(*steps, strict=True)
-            count = done - written
+        last = done == len(decisions)
+        full = len(steps) * step.observation["candidates"].nbytes >= _BUFFER_BYTES
+        if done and (full or last):
+            count = done - written  # Steps, without the reset.
             piece = EpisodeBuffer(
                 id=number,
-                seed=None if written else int(log.episode[decisions[0]]),
-                observations={key: np.stack([o[key] for o in observations]) for key in step[0]},
+                observations={
+                    key: np.stack([own.observation[key] for own in steps])
+                    for key in step.observation
+                },
                 actions=log.chosen[decisions[written:done]].tolist(),
-                rewards=list(rewards[-count:]),
-                terminations=[False] * count,
-                truncations=[False] * (count - 1) + [done == len(decisions)],
-                infos={"cost": np.array([info["cost"] for info in infos])},
+                rewards=[own.reward for own in steps[-count:]],
+                terminations=[own.terminated for own in steps[-count:]],
+                truncations=[False] * (count - 1) + [last and not step.terminated],
+                infos={total: np.array([own.info[total] for own in steps])},
             )
             storage.update_episodes([piece])
             steps, written = [], done
+    # In Minari, `seed` is for `reset`, which would draw another job shop from it than `generate`.
+    seeded = "seed" if log.schema.kind == "fab" else "instance_seed"
     # Minari would keep the length of the last piece.
-    storage.update_episode_metadata([{"total_steps": written}], [number])
+    storage.update_episode_metadata([{"total_steps": written, seeded: seed}], [number])
 
 
 def _publish(folder: Path, dataset_id: str) -> None:

@@ -108,7 +108,7 @@ class _PPO(Method):
     """An agent lasts for one round. The next is made from `model` and `state`, as on resuming."""
 
     gamma: float
-    gae_lambda = 0.95
+    gae_lambda: float
     environments_per_shard: int
 
     def __init__(self, problem: Problem, start: Model) -> None:
@@ -201,10 +201,11 @@ def _restore(agent: Any, state: Arrays) -> None:
 
 
 class FabPPO(_PPO):
-    """The reward is the environment's own, so only the trainer's guard keeps to the constraints."""
+    """The reward has no Lagrange multipliers, so only validation keeps to the constraints."""
 
     problem: FabProblem
-    gamma, environments_per_shard = 0.99, 4
+    # Other lots' luck soon drowns a choice's effect, so the critic takes over after a few steps.
+    gamma, gae_lambda, environments_per_shard = 0.99, 0.6, 4
 
     def make_env(self) -> gym.Env:
         episode = self.problem.episode
@@ -223,7 +224,7 @@ class JobShopPPO(_PPO):
     """A schedule ends soon, and only its makespan counts, so nothing is discounted."""
 
     problem: JobShopProblem
-    gamma, environments_per_shard = 1.0, 8
+    gamma, gae_lambda, environments_per_shard = 1.0, 0.95, 8
 
     def make_env(self) -> gym.Env:
         families = self.problem.families
