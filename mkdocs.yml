@@ -30,6 +30,7 @@ nav:
       - Fab models: fab-models.md
       - SMT2020 folders: smt2020.md
       - Job-shop instances: job-shop-instances.md
+      - How tables are read: tables.md
       - Job-shop solvers: job-shop-solvers.md
       - Files that are written: files.md
       - Glossary: glossary.md

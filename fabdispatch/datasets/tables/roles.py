@@ -155,7 +155,8 @@ def match_roles(table: "Table", roles: Sequence[Role], columns: Columns = ()) ->
     """
     fixed = corrections(columns, roles)
     taken = {table.find(heading) for heading in fixed.headings}
-    free = [name for name in table.names if name not in taken and table.is_filled(name)]
+    filled = [name for name in table.names if not len(table) or table.is_filled(name)]
+    free = [name for name in filled if name not in taken]
     found = {}
     for role in roles:
         if role.name in fixed.given:
@@ -170,8 +171,7 @@ def match_roles(table: "Table", roles: Sequence[Role], columns: Columns = ()) ->
             found[role.name] = fitting[0]
     if missing := [role.name for role in roles if role.required and role.name not in found]:
         raise unassigned(table, missing)
-    others = (name for name in table.names if name not in found.values())
-    passed_over = tuple(name for name in others if table.is_filled(name))
+    passed_over = tuple(name for name in filled if name not in found.values())
     return Reading(table.source, found, passed_over, table.notes)
 
 

@@ -133,8 +133,8 @@ SETUP = _time_role(
 QUANTITY = _role(
     "quantity",
     "qty order_qty order_quantity lot_qty job_qty batch_qty lot_size batch_size pieces pcs units "
-    "menge stuckzahl stueckzahl losgrosse losgroesse anzahl quantite qte cantidad quantidade qtd "
-    "quantita qta ilosc aantal 数量 количество",
+    "amount count parts menge stuckzahl stueckzahl losgrosse losgroesse anzahl quantite qte "
+    "cantidad quantidade qtd quantita qta ilosc aantal 数量 количество",
 )
 UNIT = _role(
     "unit",

@@ -18,14 +18,14 @@ from fabdispatch.datasets.jobshop.formats.planner.routes import Routes, counts_s
 from fabdispatch.datasets.jobshop.formats.planner.sheet import Sheet, codes_of, settles
 from fabdispatch.datasets.jobshop.formats.planner.times import Times
 from fabdispatch.datasets.jobshop.limits import folded
-from fabdispatch.datasets.tables.dates import parse_dates
+from fabdispatch.datasets.tables.dates import date_count, parse_dates
 from fabdispatch.datasets.tables.durations import parse_duration
 from fabdispatch.datasets.tables.names import ask
 from fabdispatch.datasets.tables.parsing import is_blank
 from fabdispatch.datasets.tables.roles import option
 from fabdispatch.errors import InputError
 
-_NOTHING = re.compile(r"0+([.,:]0+)* ?[a-z%]*|no|n|false|nein|non|\[\]", re.IGNORECASE)
+_NOTHING = re.compile(r"0+([.,:]0+)* ?[a-z%]*|no|false|nein|non|\[\]", re.IGNORECASE)
 
 
 def check_columns(sheet: Sheet, routes: Routes, times: Times) -> None:
@@ -56,7 +56,8 @@ def _is_slack(sheet: Sheet, name: str, constraint: str, routes: Routes, times: T
     texts = sheet.cells[name]
     match constraint:
         case constraints.RELEASES:  # One date for all is simply when the schedule starts.
-            return len(set(texts)) == 1 and _are_dates(texts[:1])
+            is_serial = bool(date_count(sheet.numbers(name))) and "date" in name.casefold()
+            return len(set(texts)) == 1 and (_are_dates(texts[:1]) or is_serial)
         case constraints.DUE_DATES:
             is_plain = all(re.fullmatch(r"\d{0,4}(\.\d\d?)?", text) for text in texts)
             same_unit = headings.unit_of(name) in ("", times.unit)
@@ -87,20 +88,22 @@ def _repeats_the_route(sheet: Sheet, name: str, routes: Routes) -> bool:
 
 
 def _are_dates(texts: list[str]) -> bool:
-    return not parse_dates(texts, day_first=True).unreadable.all()
+    if not texts:
+        return False
+    return any(parse_dates(texts, first).unreadable.mean() < 0.5 for first in (True, False))
 
 
 def _doubt(sheet: Sheet, name: str, cells: set[str], routes: Routes) -> str | None:
     """Why a column with an unknown heading may matter."""
+    sample = sorted(cells)[:100]
+    if _are_dates([text for text in sample if not text.isdecimal() and len(text) > 7]):
+        return f"holds dates, which could be {constraints.RELEASES} or {constraints.DUE_DATES}"
     if _is_label(name) or counts_steps(sheet, name, routes.jobs.codes):
         return None
     if sheet.cells[name] in (list(map(str, range(n, len(sheet.table) + n))) for n in (0, 1)):
         return None  # It numbers the rows.
-    sample = sorted(cells)[:100]
     if sum(parse_duration(text, "h", "h", ".") is not None for text in sample) > len(sample) / 2:
         return "holds numbers that could be times or quantities"
-    if _are_dates(sample):
-        return f"holds dates, which could be {constraints.RELEASES} or {constraints.DUE_DATES}"
     for what, own in (
         (constraints.ALTERNATIVES, routes.machines),
         (constraints.PREDECESSORS, routes.jobs),

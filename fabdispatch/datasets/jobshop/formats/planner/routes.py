@@ -6,7 +6,11 @@ from itertools import accumulate
 
 import numpy as np
 
-from fabdispatch.datasets.jobshop.formats.constraints import ALTERNATIVES, not_modelled
+from fabdispatch.datasets.jobshop.formats.constraints import (
+    ALTERNATIVES,
+    constraint_named,
+    not_modelled,
+)
 from fabdispatch.datasets.jobshop.formats.planner import headings
 from fabdispatch.datasets.jobshop.formats.planner.sheet import (
     Sheet,
@@ -23,6 +27,7 @@ from fabdispatch.datasets.tables.roles import option
 _NUMBER = re.compile(r"-?\d+([.,]\d+)?")
 _SURE_LIST = re.compile(r"[;|\n]|^[\[{].*,|^(any|all|\*)$| (or|oder|ou) ")
 _LIST_MARK = re.compile(r"\s*(?:[,/+&]| (?:and|und|et|o|y|e) )\s*")
+_NUMBERED_LIST = re.compile(r"([^\W\d]*)\d+( \1\d+)+")  # "M1 M2"
 _STEP_WORDS = {"step", "seq", "sequence", "order", "ord", "rank", "position", "op", "operation"}
 _ROW_WORDS = {"no", "nr", "n", "number", "line", "row", "index", "id", "priority", "prio"}
 
@@ -124,7 +129,7 @@ def _refuse_lists(sheet: Sheet, column: str, machines: Names) -> None:
         is_list = (
             _SURE_LIST.search(name.casefold())
             or (len(parts) > 1 and (len(stems) == 1 or known.intersection(parts)))
-            or (len(spaced) > 1 and known.issuperset(spaced))
+            or (len(spaced) > 1 and (known.issuperset(spaced) or _NUMBERED_LIST.fullmatch(text)))
         )
         may_be_list = re.search("[,/]", name) and "machine" not in sheet.given
         if not (blanks[code] or is_list or may_be_list):
@@ -171,9 +176,11 @@ def _tells_apart(sheet: Sheet, name: str, jobs: np.ndarray) -> bool:
 
 def counts_steps(sheet: Sheet, name: str, jobs: np.ndarray) -> bool:
     """Whether a column counts each job's rows, as 1, 2, 3 or 10, 20, 30 do."""
-    if not all(text.isdecimal() and len(text) < 10 for text in sheet.cells[name]):
+    prefix = re.split(r"\d", sheet.cells[name][0])[0]  # As in "Op10" or "Task 2".
+    texts = [text.removeprefix(prefix) for text in sheet.cells[name]]
+    if not all(text.isdecimal() and len(text) < 10 for text in texts):
         return False
-    values = np.array(list(map(int, sheet.cells[name])))
+    values = np.array(list(map(int, texts)))
     order = np.lexsort((values, jobs))
     same_job = np.diff(jobs[order]) == 0
     strides, firsts = np.diff(values[order])[same_job], values[order][np.r_[True, ~same_job]]
@@ -189,6 +196,10 @@ def read_order(sheet: Sheet, jobs: np.ndarray, machines: np.ndarray) -> np.ndarr
         orders = (name for name in sheet.fitting(headings.ORDER) if _tells_apart(sheet, name, jobs))
         fitting += [*sheet.fitting(headings.OPERATION), *orders]
     ranks = {name: rank for name in fitting if (rank := _ranks(sheet, name, jobs)) is not None}
+    for name in fitting:
+        is_number = np.array([bool(_NUMBER.fullmatch(text)) for text in sheet.cells[name]])
+        if name not in ranks and is_number.mean() > (0 if headings.STEP.fits(name) else 0.5):
+            sheet.table.refuse(~is_number, name, "a step's number", "correct it")
     sure = [name for name in ranks if _is_surely_the_step(sheet, name, jobs)]
     orders_by = {name: np.lexsort((rank, jobs)) for name, rank in ranks.items()}
     if any((orders_by[name] != orders_by[sure[0]]).any() for name in sure):
@@ -240,7 +251,8 @@ def _check_other_orders(
     for name in sheet.free:
         said = set(words(name))
         is_suspect = name in fitting or said & _STEP_WORDS or said <= _ROW_WORDS
-        if (is_suspect or counts_steps(sheet, name, jobs)) and _tells_apart(sheet, name, jobs):
+        is_suspect = (is_suspect or counts_steps(sheet, name, jobs)) and not constraint_named(name)
+        if is_suspect and _tells_apart(sheet, name, jobs):
             ranks = _ranks(sheet, name, jobs)
             if ranks is not None and (np.lexsort((ranks, jobs)) != order).any():
                 doubt = (

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from fabdispatch.datasets.jobshop.formats.planner.headings import unit_of
 from fabdispatch.datasets.jobshop.limits import folded
 from fabdispatch.datasets.tables.names import Question, ask
 from fabdispatch.datasets.tables.numbers import parse_numbers
@@ -13,12 +14,17 @@ from fabdispatch.datasets.tables.roles import Corrections, Role, option
 from fabdispatch.datasets.tables.table import Table
 
 _TOTAL = re.compile(r"(grand |sub)?(totals?|totale|sum|summe|gesamt|suma|razem|合計|合计)\W*", re.I)
+_DOTTED = re.compile(r"[1-9]\d{0,2}\.\d{3}")
+_UNIT_CELL = re.compile(r"[-:]*|[(\[].*[)\]]|pcs|%")
 
 
 def codes_of(texts: Iterable[str]) -> np.ndarray:
-    """Number names as they first appear. Those that differ only in case or spacing are one."""
+    """Number names as they first appear. Case, spacing and a final dot make no difference."""
     texts, numbers = list(texts), dict[str, int]()
-    codes = {text: numbers.setdefault(folded(text), len(numbers)) for text in dict.fromkeys(texts)}
+    codes = {
+        text: numbers.setdefault(folded(text).rstrip("."), len(numbers))
+        for text in dict.fromkeys(texts)
+    }
     return np.array([codes[text] for text in texts])
 
 
@@ -37,20 +43,27 @@ def settles(codes: np.ndarray, others: np.ndarray) -> bool:
     return count(pairs_of(codes, others)) == count(codes)
 
 
+def _whole(texts: list[str]) -> list[str]:
+    """Programs write 10.0 for a step or a machine, if its column has a gap or a fraction."""
+    return [text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else text for text in texts]
+
+
 class Sheet:
     """The filled columns of a table. Reading takes them out of `free`, one by one."""
 
     def __init__(self, table: Table, fixed: Corrections) -> None:
         self.notes = list(table.notes)
-        self.table = self._without_rules_and_totals(table)
+        self.units: dict[str, str] = {}  # From a row of units below the header.
+        self.table = self._data_rows(table)
         self.given = {role: name and table.find(name) for role, name in fixed.given.items()}
-        self.cells = {name: self.table.texts(name) for name in table.names}
+        self.cells = {name: _whole(self.table.texts(name)) for name in table.names}
         named = {table.find(name) for name in fixed.headings}
         filled = (name for name in table.names if self.table.is_filled(name))
         self.free = [name for name in filled if name not in named]
         self.roles: dict[str, list[str]] = {}
 
-    def _without_rules_and_totals(self, table: Table) -> Table:
+    def _data_rows(self, table: Table) -> Table:
+        """The table without a rule or a row of units at its top, and a total at its foot."""
         keep = np.ones(len(table), bool)
         for row in {0, len(table) - 1} if len(table) else ():
             cells = [str(table[name][row].as_py() or "") for name in table.names]
@@ -58,7 +71,12 @@ class Sheet:
             if row and "" in cells and labels and _TOTAL.fullmatch(labels[0]):
                 self.notes.append(f"The total on {table.place} {table.places[row]} is left out.")
                 keep[row] = False
-            elif not "".join(cells).strip("-:"):  # Markdown rules its header off.
+            elif (
+                row == 0
+                and all(_UNIT_CELL.fullmatch(cell) or unit_of(cell) for cell in cells)
+                and not re.search(r"\d", "".join(cells))
+            ):
+                self.units = dict(zip(table.names, cells, strict=True))
                 keep[row] = False
         if not keep.any():
             raise table.error(None, None, "the table has no rows below its header")
@@ -96,8 +114,21 @@ class Sheet:
             raise self.table.error(texts.index(""), name, f"this cell is empty; {fix}")
         return texts
 
+    def check_dots(self, name: str) -> None:
+        """Refuse 1.234 beside whole numbers, unless some cell shows what a dot is for."""
+        texts = self.cells[name]
+        dotted = [row for row, text in enumerate(texts) if _DOTTED.fullmatch(text)]
+        is_whole = any(map(str.isdecimal, texts)) or [name] == self.roles.get("quantity")
+        if dotted and is_whole and self.table.all_text and not self.table.decimal:
+            text = texts[dotted[0]]
+            fault = f"the '.' in {text!r} could mark thousands or decimals"
+            raise self.table.error(
+                dotted[0], name, f"{fault}; write {text.replace('.', '')} or {text}0"
+            )
+
     def numbers(self, name: str) -> np.ndarray:
         """A column's numbers, with NaN where a cell holds none."""
+        self.check_dots(name)
         try:
             return parse_numbers(self.table[name], self.table.decimal).values
         except AmbiguousError as doubt:

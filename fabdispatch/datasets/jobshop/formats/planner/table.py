@@ -36,6 +36,10 @@ def read_planner_table(
         raise table.error(None, None, f"more than the limit of {MAX_OPERATIONS:,} operations")
     sheet = Sheet(table, fixed)
     check_sheets(sheet)
+    for role in headings.REQUIRED:
+        if role.name not in fixed.given and not sheet.fitting(role):
+            for name in filter(role.fits, table.names):
+                sheet.filled(name)  # It is there, but empty.
     missing = [role.name for role in headings.REQUIRED if not sheet.fitting(role)]
     if "duration" in missing and fixed.given.get("piece_time"):
         missing.remove("duration")

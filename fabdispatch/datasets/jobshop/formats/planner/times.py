@@ -146,7 +146,8 @@ def _quantities(sheet: Sheet, name: str, jobs: np.ndarray) -> np.ndarray:
 def _unit_labels(sheet: Sheet, names: list[str]) -> dict[str, list[str]]:
     """For each time column, what gives each row's unit: its heading, or a cell beside it."""
     units = sheet.fitting(headings.UNIT) if "unit" in sheet.given else _unit_columns(sheet)
-    labels = {name: [name] * len(sheet.table) for name in names}
+    above = {name: own for name in names if unit_of(own := sheet.units.get(name, ""))}
+    labels = {name: [above.get(name, name)] * len(sheet.table) for name in names}
     position = sheet.table.names.index
     for column in units:
         left = [name for name in names if position(name) < position(column)]
@@ -164,7 +165,7 @@ def _unit_labels(sheet: Sheet, names: list[str]) -> dict[str, list[str]]:
             sheet.table.refuse(
                 wrong, column, expected, f"correct it, or {option('ignore', column)}"
             )
-            labels[owner] = [cell or owner for cell in cells]
+            labels[owner] = [cell or above.get(owner, owner) for cell in cells]
     if units:
         sheet.take("unit", units)
     return labels
@@ -200,6 +201,7 @@ def _in_one_unit(
     unit = min(set().union(*used.values()), key=SECONDS.__getitem__, default="")
     values = {}
     for name, units in row_units.items():
+        sheet.check_dots(name)
         cells, times = sheet.table[name], np.empty(len(units))
         for own in np.unique(units).tolist():
             rows = np.flatnonzero(units == own)
