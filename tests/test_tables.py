@@ -186,6 +186,11 @@ def test_what_unpacks_past_the_limit_is_refused(file, pack):
         read_table(file(pack(PLAIN * 200_000)), max_megabytes=1)
 
 
+def test_a_gz_is_refused_as_soon_as_it_unpacks_out_of_proportion(file):
+    with pytest.raises(InputError, match="200 times its size"):
+        read_table(file(gzip.compress(bytes(10**7)) * 1_000))
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

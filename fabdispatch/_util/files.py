@@ -6,8 +6,9 @@ import re
 import secrets
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from math import inf
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
@@ -87,29 +88,32 @@ def unpacked(file: File, max_megabytes: int) -> Iterator[Path]:
         raise InputError(f"{file}: no such file")
     with ExitStack() as stack:
 
-        def copy(packed: IO[bytes] | gzip.GzipFile, limit: float) -> Path:
+        def copy(
+            packed: IO[bytes] | gzip.GzipFile, used: Callable[[], float] = lambda: inf
+        ) -> Path:
             target = Path(stack.enter_context(TemporaryDirectory())) / "unpacked"
             with packed, target.open("wb") as plain:
                 while block := packed.read(_BLOCK_BYTES):
                     plain.write(block)
-                    _check_unpacked(file, plain.tell(), limit)
+                    _check_unpacked(file, plain.tell(), used(), max_megabytes)
             return target
 
         with _explained(file):
-            path = file if isinstance(file, Path) else copy(file.open("rb"), max_megabytes * 1e6)
+            path = file if isinstance(file, Path) else copy(file.open("rb"))
             if path.stat().st_size > max_megabytes * 1e6:
                 raise InputError(f"{file}: larger than the limit of {max_megabytes:,} MB")
             for _ in range(3):  # As deep as a zipped workbook that was then gzipped.
-                limit = _unpacking_limit(path, max_megabytes)
                 if starts_with(path, GZIP_START):
-                    path = copy(gzip.GzipFile(path), limit)
+                    # It states no size, so what comes out is held against what has gone in.
+                    raw = stack.enter_context(path.open("rb"))
+                    path = copy(gzip.GzipFile(fileobj=raw), raw.tell)
                 elif starts_with(path, ZIP_START):
                     archive = stack.enter_context(_checked_zip(path, file, max_megabytes))
                     if _WORKBOOK_PARTS.intersection(archive.namelist()):
                         if damaged := archive.testzip():  # This also holds it to its stated size.
                             raise zipfile.BadZipFile(damaged)
                         break
-                    path = copy(archive.open(_only_member(archive, file)), limit)
+                    path = copy(archive.open(_only_member(archive, file)))
         yield path
 
 
@@ -124,20 +128,18 @@ def _explained(file: File) -> Iterator[None]:
         raise InputError(f"{file}: cannot be read ({fault.strerror or fault})") from None
 
 
-def _unpacking_limit(path: Path, max_megabytes: int) -> float:
-    in_proportion = max(ANY_RATIO_MEGABYTES * 1e6, MAX_PACKING_RATIO * path.stat().st_size)
-    return min(max_megabytes * 1e6, in_proportion)
-
-
-def _check_unpacked(file: File, size: int, limit: float) -> None:
-    if size > limit:
-        raise InputError(f"{file}: unpacks to more than its limit of {limit / 1e6:,.0f} MB")
+def _check_unpacked(file: File, size: int, packed_size: float, max_megabytes: int) -> None:
+    if size > max_megabytes * 1e6:
+        raise InputError(f"{file}: unpacks to more than its limit of {max_megabytes:,} MB")
+    if size > max(ANY_RATIO_MEGABYTES * 1e6, MAX_PACKING_RATIO * packed_size):
+        fault = f"unpacks to more than the limit of {MAX_PACKING_RATIO} times its size"
+        raise InputError(f"{file}: {fault}; if it is sound, unpack it first")
 
 
 def _checked_zip(path: Path, file: File, max_megabytes: int) -> zipfile.ZipFile:
     with zipfile.ZipFile(path) as archive:
         size = sum(member.file_size for member in archive.infolist())
-    _check_unpacked(file, size, _unpacking_limit(path, max_megabytes))
+    _check_unpacked(file, size, path.stat().st_size, max_megabytes)
     return zipfile.ZipFile(path)
 
 

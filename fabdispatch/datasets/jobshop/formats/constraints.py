@@ -21,9 +21,11 @@ _CONSTRAINTS = {
     ALTERNATIVES: r"alt\b|alterna|eligib|options?\b|backup|ausweich|"
     r"(machine|maschine|resource|work cent(er|re)) [2-9]",
     PREDECESSORS: r"pred\b|preds\b|predec|preced|(?<!sequence )depend|succ|"
-    r"after\b|follows|parent|prereq|next (op|step|job)|prev|vorganger|nachfolger|antecedent|poprzednik",
+    r"after\b|follows|parent|prereq|next (op|step|job)|prev|vorganger|nachfolger|"
+    r"antecedent|poprzednik",
     "setups that depend on the job before": r"sdst|sequence dependent|"
-    r"(set ?up|changeover) (famil|group|class|type|matri|code|key|from|to\b)|rust(famil|gruppe|matrix)",
+    r"(set ?up|changeover) (famil|group|class|type|matri|code|key|from|to\b)|"
+    r"rust(famil|gruppe|matrix)",
     "a calendar": r"calend|kalend|shift|schicht|turno|(un)?avail|verfugbar|disponib|downtime|"
     r"maintenance|wartung|holiday|breaks?\b|working (hours|days)",
     "waits between operations": r"(time ?)?lag|wait|no wait|delay|transport|transfer|move|"
