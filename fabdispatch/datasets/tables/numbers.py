@@ -30,6 +30,7 @@ _GROUPED = re.compile(
 )
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")  # Its mark may be of either kind.
 _OTHER_MARK = {".": ",", ",": "."}
+_PLAIN_SIGNS = str.maketrans("\u2212\uff0d\uff0e\uff0c", "--.,")  # Typographic and full-width.
 _SAMPLE = 2000
 
 
@@ -42,7 +43,7 @@ class Numbers(Parsed):
 
 def _signed(text: str) -> str:
     """The text with a plain leading minus, for the typographic one and for "12-" or "(12)"."""
-    text = text.strip().replace("\N{MINUS SIGN}", "-")
+    text = text.strip().translate(_PLAIN_SIGNS)
     if text.startswith("(") and text.endswith(")"):
         return f"-{text[1:-1]}"
     return f"-{text[:-1]}" if text.endswith("-") else text

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fabdispatch.datasets.logs.log import MISSING
+from fabdispatch.datasets.tables.names import fold
 from fabdispatch.datasets.tables.parsing import BLANKS, Cells, Parsed, as_mask, distinct, is_blank
 from fabdispatch.decision import Schema
 
@@ -25,17 +26,22 @@ def read_flags(cells: Cells) -> Parsed:
     return Parsed(values[codes], (~yes & ~no & ~is_blank(words))[codes])
 
 
+def _folded(name: str) -> str:
+    """What the spellings of one category share: case, spacing, width and a final stop aside."""
+    return fold(unicodedata.normalize("NFKC", name)).removesuffix(".")
+
+
 def spellings_of(model: Schema | None) -> dict[str, str]:
     """The `spellings` that lead to a model's own categories."""
     columns = model.status + model.candidates if model else ()
     known = [name for column in columns for name in column.categories or ()]
-    return {name.casefold(): name for name in known} | {name: name for name in known}
+    return {_folded(name): name for name in known} | {name: name for name in known}
 
 
 def read_categories(cells: Cells, spellings: dict[str, str]) -> tuple[np.ndarray, tuple[str, ...]]:
     """Each row's code, as float32 with NaN for a blank, and the names in sorted order.
 
-    `spellings` maps names, exact or in lower case, to the spelling in use. It grows, so that
+    `spellings` maps names, exact or folded, to the spelling in use. It grows, so that
     columns that share it agree on names.
     """
     found, codes = distinct(cells)
@@ -44,7 +50,7 @@ def read_categories(cells: Cells, spellings: dict[str, str]) -> tuple[np.ndarray
         name = names[index]
         if name not in spellings and (whole := _WHOLE.fullmatch(name)):
             name = whole[1]
-        usual = MISSING if name.casefold() in BLANKS else name
-        names[index] = spellings.get(name) or spellings.setdefault(name.casefold(), usual)
+        usual = MISSING if name.casefold() in BLANKS else spellings.get(name)
+        names[index] = usual or spellings.setdefault(_folded(name), " ".join(name.split()))
     order = {name: code for code, name in enumerate(sorted(set(names) - {MISSING}))}
     return np.array([order.get(name, np.nan) for name in names], np.float32)[codes], tuple(order)

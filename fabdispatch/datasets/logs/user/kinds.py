@@ -14,6 +14,7 @@ from fabdispatch.datasets.logs.user.odd_cells import FEW, nearly_constant, settl
 from fabdispatch.datasets.logs.user.queues import Queues
 from fabdispatch.datasets.logs.user.values import (
     Values,
+    could_be_numbers,
     read_numbers,
     read_times,
     texts_of,
@@ -22,7 +23,7 @@ from fabdispatch.datasets.logs.user.values import (
 from fabdispatch.datasets.tables.dates import SPREADSHEET, date_count
 from fabdispatch.datasets.tables.durations import unit_in_heading
 from fabdispatch.datasets.tables.names import words
-from fabdispatch.datasets.tables.parsing import is_text
+from fabdispatch.datasets.tables.parsing import distinct, is_blank, is_text
 from fabdispatch.datasets.tables.table import Table
 
 _FEW, _MANY = 50, 2000  # Distinct values.
@@ -102,16 +103,28 @@ def read_sample(table: Table, role: Role, queues: Queues) -> Sample:
         if kind == "timestamp" and read.form != COUNT:
             role = Role(name, kind, form=read.form)
         values = read.values
-    elif not kind_given and not (flags := read_flags(table[name])).unreadable.any():
-        role, values, categories = Role(name, "category", form=FLAG), flags.values, ("no", "yes")
     else:
-        role, (values, categories) = Role(name, "category"), read_categories(table[name], {})
+        values, categories, form = _categories(table[name], may_be_flags=not kind_given)
+        role = Role(name, "category", form=form)
     values = values[queues.rows].astype(float)
     sample = Sample(replace(role, part="candidate"), values, categories, queues.varies(values))
     sample.kind_given = kind_given
     if _is_status(values, queues):
         make_status(sample, queues)
     return sample
+
+
+def _categories(
+    cells: pa.ChunkedArray, may_be_flags: bool
+) -> tuple[np.ndarray, tuple[str, ...], str]:
+    """Each row's code, the codes' names, and the column's form."""
+    names, codes = distinct(cells)
+    if len(names) > _MANY:  # Identifiers, too many to compare their spellings.
+        return np.where(is_blank(names)[codes], np.nan, codes), (), ""
+    if may_be_flags and not (flags := read_flags(names)).unreadable.any():
+        return flags.values[codes], ("no", "yes"), FLAG
+    values, categories = read_categories(names, {})
+    return values[codes], categories, ""
 
 
 def expected(kind: str, form: str) -> str:
@@ -152,8 +165,7 @@ def _measurements(table: Table, role: Role) -> tuple[str, Values] | None:
         is_length = times.form == DAILY and (lasting or _longer_than_days(table, role, times))
         if _mostly(times) and times.form != COUNT and not is_length:
             return "timestamp", times
-    numbers = read_numbers(table, role)
-    if not _mostly(numbers):
+    if not (could_be_numbers(texts) and _mostly(numbers := read_numbers(table, role))):
         return None
     count = "" if numbers.unit or _CODE.fullmatch(heading) else date_count(numbers.values)
     if count and (count != SPREADSHEET or _DATED.search(heading) or _POINT.search(heading)):

@@ -31,6 +31,7 @@ from fabdispatch.datasets.tables.durations import (
     SECONDS,
     TICKS_PER_SECOND,
     commonest_unit,
+    parse_duration,
     parse_durations,
 )
 from fabdispatch.datasets.tables.names import ask
@@ -40,6 +41,7 @@ from fabdispatch.datasets.tables.parsing import (
     Parsed,
     as_mask,
     distinct,
+    is_blank,
     is_text,
     sample_of,
 )
@@ -69,6 +71,15 @@ def _placed(table: Table, name: str) -> Iterator[None]:
 def texts_of(cells: pa.ChunkedArray) -> list[str]:
     """A sample of a column's distinct cells, if they are text."""
     return sample_of(cells, 500) if is_text(cells) else []
+
+
+def could_be_numbers(texts: list[str]) -> bool:
+    """Whether enough of these cells are amounts for the whole column to be worth parsing."""
+    amounts = sum(
+        bool(_SIGN.search(text)) or parse_duration(text, "h", decimal=".") is not None
+        for text in texts
+    )
+    return amounts >= (~is_blank(texts)).sum() / 3
 
 
 def _unit_written(cells: pa.ChunkedArray, texts: list[str], expected: str) -> str:

@@ -71,7 +71,8 @@ class Rules:
     def _extremes(self, used: Mapping[Sample, np.ndarray], among: np.ndarray) -> Iterator[Rule]:
         queues = self.choices.queues
         for sample, values in used.items():
-            if sample.role.part != "candidate" or len(sample.categories) > 2:
+            is_unordered = sample.role.kind == "category" and not 0 < len(sample.categories) <= 2
+            if sample.role.part != "candidate" or is_unordered:
                 continue
             words = (
                 ("earliest", "latest") if sample.role.kind == "timestamp" else ("lowest", "highest")

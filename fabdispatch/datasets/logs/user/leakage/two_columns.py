@@ -25,6 +25,8 @@ def in_codes_of(other: Sample, sample: Sample, values: np.ndarray) -> np.ndarray
         return np.full(len(values), np.nan)
     if sample.role.kind != "category":
         return values
+    if not sample.categories:
+        return np.full(len(values), np.nan)
     codes = {name.casefold(): code for code, name in enumerate(other.categories)}
     lookup = np.array([*(codes.get(name.casefold(), np.nan) for name in sample.categories), np.nan])
     return lookup[np.nan_to_num(values, nan=-1).astype(int)]
