@@ -24,7 +24,8 @@ LOAD = """
 import resource, sys, time
 import fabdispatch
 log = fabdispatch.load_log(sys.argv[1], "event", "picked")
-print(time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, *log.candidates.shape)
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+print(time.process_time(), peak, *log.candidates.shape)
 """
 
 

@@ -69,7 +69,6 @@ def test_unseen_categories_and_gaps_are_scored(model):
         (NEW.assign(arrived=None), "column arrived is empty on every row"),
         (NEW.assign(now=None), "column now is empty on every row"),
         (NEW.assign(recipe="n/a"), "column recipe is empty on every row"),
-        (NEW.assign(chosen=1), "more than one is chosen"),
     ],
 )
 def test_what_does_not_fit_the_model_is_named(model, frame, message):

@@ -127,6 +127,8 @@ def with_flags(message: str) -> str:
     flags = {} if context is None else context.meta.get(_FLAGS, {})
 
     def reworded(match: re.Match[str]) -> str:
+        if match[0] in flags:
+            return flags[match[0]]
         if match["name"] not in flags:
             return match[0]
         value = match["value"].strip("\"'")
@@ -143,6 +145,8 @@ def _flags(command: click.Command) -> dict[str, str]:
         if isinstance(parameter, click.Option):
             flag = parameter.opts[0]
             flags[str(parameter.name)] = flags[flag.lstrip("-").replace("-", "_")] = flag
+            for opposite in parameter.secondary_opts:
+                flags[f"`{parameter.name}=False`"] = opposite
         else:
             flags[str(parameter.name)] = parameter.human_readable_name.strip("[].")
     return flags
