@@ -19,10 +19,17 @@ from fabdispatch.agents.finetuning.evolution import Evolution
 from fabdispatch.agents.finetuning.fab import FabProblem
 from fabdispatch.agents.finetuning.gradient import _sample
 from fabdispatch.agents.finetuning.jobshop import JobShopProblem
-from fabdispatch.agents.finetuning.prices import first_prices, next_prices, tail_costs
+from fabdispatch.agents.finetuning.multipliers import (
+    first_multipliers,
+    next_multipliers,
+    penalised_cost,
+)
+from fabdispatch.agents.finetuning.variants import with_vector
+from fabdispatch.datasets.fab_files import load_fab
 from fabdispatch.datasets.versioning import read_arrays
 from fabdispatch.envs.fab.episode import Episode
 from fabdispatch.envs.fab.sim.layout import Layout
+from fabdispatch.evaluation.fab.replication import replicate
 from fabdispatch.evaluation.seeds import MAX_SEED, finetuning_seeds
 
 DATA = Path(__file__).parent / "data"
@@ -79,12 +86,19 @@ def test_a_lower_cost_bought_by_starving_a_lot_type_is_not_kept(starts, tmp_path
 def test_a_window_too_short_for_a_lot_to_leave_cannot_favour_places_on_the_route(days, moves):
     model = fabdispatch.load_model("pretrained-fab")
     episode = Episode.of(Layout(fabdispatch.load_fab("default")), days, warmup=0)
-    (spreads,) = Evolution(FabProblem(2, 1, 0, 1, episode, None, ""), model).compete.args
-    numbers = [column.name for column in model.schema.candidates if column.kind == "number"]
-    for first in (1, 1 + len(numbers)):  # The columns, and then their logarithms.
-        assert spreads[:, first + numbers.index("completeness")].any() == moves
-        assert spreads[:, first + numbers.index("setup_time")].any()
-    assert spreads[:, -1].any() == moves
+    evolution = Evolution(FabProblem(2, 1, 0, 1, episode, None, ""), model)
+    deviations = with_vector(model, evolution.deviations[1:]).weights
+    for name in ("skip.weight", "kernel.linear.weight"):
+        assert deviations[name][:, model.columns.index("near_end")].any() == moves
+        assert deviations[name][:, model.columns.index("setup_length")].all()
+
+
+def test_an_imitation_gains_the_look_ahead_columns_without_changing_a_choice(starts):
+    start, episode = fabdispatch.load_model(starts / "fab"), Episode.of(Layout(load_fab(QUEUE)), 4)
+    model = Evolution(FabProblem(2, 1, 0, 1, episode, None, ""), start).model
+    before, after = replicate(episode, {"before": start, "after": model}, seed=0)
+    assert "balance" in model.columns and "balance" not in start.columns
+    assert after["cost"] == before["cost"]
 
 
 @pytest.mark.parametrize("method", ["gradient", "ppo"])
@@ -218,25 +232,26 @@ def test_the_temperature_is_set_to_give_the_entropy_asked_for(starts):
     assert -(chances * np.log(chances + 1e-300)).sum() / len(log) == pytest.approx(0.5, abs=0.01)
 
 
-def test_a_price_rises_while_its_guard_is_worse_and_falls_once_it_is_better():
+def test_a_multiplier_rises_while_its_guard_is_worse_and_falls_once_it_is_better():
     def runs(violations, tail):
         return [
             {"queue_time_violations": violations, "lot_types": {"a": {"cycle_time_p95_days": tail}}}
         ] * 3
 
-    standards = [runs(20, 6.0), runs(5, 5.5)]
-    first = first_prices(standards)
+    baselines = [runs(20, 6.0), runs(5, 5.5)]
+    first = first_multipliers(baselines, step_hours=1)
     assert first["limits"] == pytest.approx([0.95 * 5.5])
-    later = next_prices(first, runs(10, 5.0), standards)
+    later = next_multipliers(first, runs(10, 5.0), baselines)
     assert later["violation"] == 3 * first["violation"] and later["tails"] < first["tails"]
 
 
-def test_tail_costs_match_hand_arithmetic():
-    # Three lots leave after 1, 2 and 3 hours. Past half an hour, each hour costs 4.
+def test_the_penalised_cost_matches_hand_arithmetic():
+    # Three lots wait 0, 1 and 2 hours. By 2.5 h they have stayed 1, 2 and 2.5 hours, which is
+    # 4 hours past the limit of half an hour, at 4 each.
     simulation = fabdispatch.Simulation(shop(a=lots(step(60), at=[0, 0, 0])))
     simulation.run(2.5 / 24)
-    prices = {"tails": [4.0], "limits": [0.5 / 24]}
-    assert tail_costs(simulation, prices, [20, 60, 90, 150]) == pytest.approx([0, 6, 10, 16])
+    multipliers = {"violation": 9.0, "tails": [4.0], "limits": [0.5 / 24]}
+    assert penalised_cost(simulation, multipliers) == pytest.approx(3 + 16)
 
 
 def test_a_format_2_model_still_gives_its_scores():

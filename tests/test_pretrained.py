@@ -17,6 +17,18 @@ def test_the_fab_policy_is_a_gain_over_the_best_rule():
     assert comparison.summary["Pretrained"]["versus"]["verdict"] == "gain"
 
 
+def test_the_fab_policy_has_no_category_and_no_column_with_a_unit_of_time():
+    schema = fabdispatch.load_model("pretrained-fab").schema
+    columns = schema.status + schema.candidates
+    assert [column for column in columns if column.categories or column.unit == "h"] == []
+
+
+def test_the_fab_policy_costs_less_in_a_fab_that_it_never_saw():
+    policies = ["model", "atcs", "pretrained"]
+    summary = fabdispatch.evaluate("generated:3", policies, replications=2, workers=1).summary
+    assert min(policies, key=lambda name: summary[name]["cost"]["mean"]) == "pretrained"
+
+
 def test_the_job_shop_policy_beats_the_published_networks():
     comparison = fabdispatch.evaluate_jobshop("taillard", "pretrained", workers=1)
     assert comparison.summary["pretrained"]["gap"]["mean"] < 8

@@ -6,18 +6,33 @@ from typing import TYPE_CHECKING, Any
 
 from fabdispatch._util.files import PathLike
 from fabdispatch._util.parallel import Workers
+from fabdispatch.agents.registry import PolicySource
 from fabdispatch.evaluation.fab.comparison import Comparison
 from fabdispatch.workflows.evaluate import evaluate
 
 if TYPE_CHECKING:
+    from fabdispatch.agents.finetuning.result import Finetuning
     from fabdispatch.agents.imitation.training import Training
     from fabdispatch.agents.recording import Recording
+
+_RULES = ("fifo", "cr", "atcs", "balance")  # Each is compiled at its first use, so only a few.
 
 
 @dataclass(frozen=True)
 class Demo:
+    """What `demo` did.
+
+    Attributes:
+        recording: The expert's log.
+        training: Its imitation.
+        finetuning: That model's short fine-tuning.
+        comparison: All of them beside the rules and `pretrained`.
+        report: The page that shows the comparison.
+    """
+
     recording: "Recording"
     training: "Training"
+    finetuning: "Finetuning"
     comparison: Comparison
     report: Path
 
@@ -26,12 +41,13 @@ class Demo:
             "accuracy": self.training.accuracy,
             "override_accuracy": self.training.override_accuracy,
             "override_rate": self.recording.override_rate,
+            "finetuning": self.finetuning.to_json(),
             "report": str(self.report),
         }
 
     def __str__(self) -> str:
-        parts = self.recording, self.training, self.comparison, f"The report is {self.report}"
-        return "\n\n".join(map(str, parts))
+        parts = self.recording, self.training, self.finetuning, self.comparison
+        return "\n\n".join([*map(str, parts), f"The report is {self.report}"])
 
 
 def demo(
@@ -43,38 +59,44 @@ def demo(
     workers: Workers = None,
     progress: bool = False,
 ) -> Demo:
-    """Record the expert on the default fab, learn from the log, and compare with the rules.
+    """Record the expert on the default fab, imitate it, fine-tune, and compare with the rules.
 
     Args:
-        out: The folder for the log, the model and the report.
+        out: The folder for the log, the models and the report.
         decisions: How many to record.
-        replications: How many test seeds to compare on.
-        seed: Seeds the recording and the training.
-        workers: The number of processes, or a Dask client. By default, all cores.
-        progress: Whether to show progress bars on a terminal.
+        replications: How many seeds to compare on.
+        seed: The seed of the recording and the training.
+        workers: How many processes to use, or a cluster.
+        progress: Whether to show progress.
 
     Returns:
-        The results of the recording, the training and the comparison.
+        Each step's result.
     """
+    from fabdispatch.agents.finetuning.finetune import finetune
     from fabdispatch.agents.imitation.training import train
     from fabdispatch.agents.recording import record
-    from fabdispatch.rules import FAB_RULES
 
     folder = Path(out)
     log, report = folder / "expert.parquet", folder / "report.html"
-    recording = record(log, decisions=decisions, seed=seed, workers=workers, progress=progress)
+    common: dict[str, Any] = {"workers": workers, "progress": progress}
+    recording = record(log, decisions=decisions, seed=seed, **common)
     training = train(log, folder / "learned.safetensors", epochs=10, seed=seed, progress=progress)
-    policies = {
-        "fifo": "fifo",
+    finetuning = finetune(
+        training.model,
+        folder / "tuned.safetensors",
+        episodes=2 * replications,
+        replications=max(replications, 2),
+        shards=2,
+        seed=seed,
+        **common,
+    )
+    policies: dict[str, PolicySource] = {name: name for name in _RULES}
+    policies |= {
+        "fab's ranking": "model",
         "expert": "expert",
         "learned": training.model,
-        "fab's ranking": "model",
+        "fine-tuned": finetuning.model,
+        "pretrained": "pretrained",
     }
-    comparison = evaluate(
-        policies=policies | FAB_RULES,  # type: ignore[arg-type]
-        replications=replications,
-        report=report,
-        workers=workers,
-        progress=progress,
-    )
-    return Demo(recording, training, comparison, report)
+    comparison = evaluate(policies=policies, replications=replications, report=report, **common)
+    return Demo(recording, training, finetuning, comparison, report)
