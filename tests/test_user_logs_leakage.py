@@ -198,7 +198,7 @@ def test_start_times_without_a_clock_ask_but_arrivals_and_due_dates_do_not():
 def test_lots_that_come_with_their_class_show_that_it_is_no_reason():
     frame = line_log("hot", length=6)[HONEST]
     assert outcome(frame, "hot") == "kept"
-    assert outcome(frame.drop(columns="lot"), "hot") == "asks"
+    assert outcome(frame.drop(columns=["lot", "arrived", "due"]), "hot") == "asks"
 
 
 def test_a_tool_that_always_finds_its_recipe_asks_unless_its_changes_show_the_order():

@@ -56,7 +56,7 @@ def infer(
     chosen, proposed = chosen[rows], None if proposed is None else proposed[rows]
     roles, samples = _read_columns(table, queues, options)
     _check_batches(table, samples, queues, chosen, options.decision)
-    lots = _screen_plain(samples, queues, chosen)
+    _screen_plain(samples, queues, chosen)
     own_time = _decision_as_time(table, queues, options)
     clock = set_clocks(samples + own_time, queues)
     samples += [one for one in own_time if one is clock or _is_origin(one, samples)]
@@ -65,7 +65,7 @@ def infer(
     order = np.arange(len(queues))
     if clock and gives_order(clock.role, queues):
         order = np.argsort(clock.values[queues.first], kind="stable")
-    choices = Choices(queues, chosen, order, lots)
+    choices = Choices(queues, chosen, order, _lots(samples, queues))
     notes = screen(table.source, measured, choices, proposed)
     mark_codes(samples, queues)
 
@@ -139,9 +139,8 @@ def _check_batches(
             )
 
 
-def _screen_plain(samples: list[Sample], queues: Queues, chosen: np.ndarray) -> np.ndarray | None:
-    """Leave out constants, row orders and identifiers. Return the lots' ids, if there are any."""
-    lots = []
+def _screen_plain(samples: list[Sample], queues: Queues, chosen: np.ndarray) -> None:
+    """Leave out constants, row orders and identifiers."""
     for sample in samples:
         filled = ~np.isnan(sample.values)
         if not filled.any() or (filled.all() and len(sample.distinct) == 1):
@@ -155,15 +154,21 @@ def _screen_plain(samples: list[Sample], queues: Queues, chosen: np.ndarray) -> 
             if once and chosen[queues.first][queues.sizes > 1].mean() < 0.75:
                 make_status(sample, queues)
         if sample.role.part and is_identifier(sample, queues):
-            if (
-                sample.role.part == "candidate"
-                and queues.all_differ(sample.values)
-                and filled.all()
-            ):
-                lots.append(sample)
             sample.leave_out("an identifier", kind="identifier")
-    # Beside an id for each row, that of the lots is the one that recurs.
-    return min(lots, key=lambda one: len(one.distinct)).values if lots else None
+
+
+def _lots(samples: list[Sample], queues: Queues) -> np.ndarray | None:
+    """What tells lots apart: an identifier or, without one, a time such as their arrival."""
+    for kind in ("identifier", "timestamp"):
+        naming = [
+            sample
+            for sample in samples
+            if sample.role.kind == kind and not np.isnan(sample.values).any()
+            if len(sample.distinct) < len(sample.values) and queues.all_differ(sample.values)
+        ]
+        if naming:
+            return min(naming, key=lambda sample: len(sample.distinct)).values
+    return None
 
 
 def _decision_as_time(table: Table, queues: Queues, options: Options) -> list[Sample]:

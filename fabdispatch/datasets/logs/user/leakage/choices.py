@@ -91,11 +91,16 @@ class Choices:
     def _previous_of_lot(self) -> np.ndarray:
         return np.full(len(self.chosen), -1) if self.lots is None else self.previous(self.lots)
 
+    @cached_property
+    def lots_recur(self) -> bool:
+        """Whether lots can be followed from one decision to the next."""
+        return bool((self._previous_of_lot[self.passed] >= 0).mean() > 0.25)
+
     def came_marked(self, marks: np.ndarray) -> bool:
         """Whether lots recur, and the marked ones that were chosen had never waited unmarked."""
         previous = self._previous_of_lot
         changed = ((previous >= 0) & ~marks[previous])[marks & self.taken]
-        return bool((previous[self.passed] >= 0).mean() > 0.25 and changed.mean() < 0.05)
+        return self.lots_recur and bool(changed.mean() < 0.05)
 
     def belong_to_lots(self, marks: np.ndarray) -> bool:
         """Whether marked lots came with their mark, where other chosen lots had often waited."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fabdispatch.datasets.logs.reading import COUNT
+from fabdispatch.datasets.logs.reading import COUNT, FLAG
 from fabdispatch.datasets.logs.user.kinds import Sample
 from fabdispatch.datasets.logs.user.leakage.choices import (
     MIN_CASES,
@@ -78,9 +78,8 @@ def mirrors_choice(sample: Sample, choices: Choices) -> Finding | None:
         if choices.single_out(marks) and not choices.belong_to_lots(marks):
             exact = (marks == choices.chosen)[choices.taken | choices.passed].mean() >= 0.99
             # Nine travellers in ten may take the car, which does not make "car" a record.
-            is_label = not np.isnan(sample.values).any() and choices.queues.all_differ(
-                sample.values
-            )
+            is_full = not np.isnan(sample.values).any()
+            is_label = is_full and choices.queues.all_differ(sample.values)
             if exact or not is_label:
                 # A batch may take every lot that has some honest mark.
                 batched = choices.taken.sum() > 1.2 * choices.real.sum()
@@ -121,8 +120,12 @@ def always_wins(sample: Sample, choices: Choices, rules: Rules) -> Finding | Non
         is_own = choices.came_marked(marks)
         return None if is_own else Finding((sample,), "stands out on chosen rows alone")
     # A flag that also falls on the usual pick is no override, if it is too rare to meet itself.
+    is_remark = sample.role.kind == "category" and sample.role.form != FLAG
+    is_flag = values == 1 and not (is_remark and np.isnan(sample.values).any())
+    on_usual = agreed > 0 or (marks & ~queues.each(choices.real)).any()
     meetings = marks.mean() * (queues.sizes[marked] - 1).sum() / 2
-    if values == 1 and agreed > 0 and meetings < UNLIKELY:
+    came_later = choices.lots_recur and not choices.came_marked(marks)
+    if is_flag and on_usual and meetings < UNLIKELY and not came_later:
         return None
     sign = (
         f"stands out in {marked.sum():,} decisions, always on the chosen row, as a hot-lot class "
@@ -173,7 +176,10 @@ def foretells_order(sample: Sample, choices: Choices) -> Finding | None:
         return None
     waited = choices.previous(values) >= 0  # A lot that waits shows the same time again.
     overtakes = ~waited[choices.picks] & (queues.count(waited) > 0)
-    if waited[choices.passed].mean() < 0.25 or overtakes[known].mean() < 0.05:
+    if waited[choices.passed].mean() >= 0.25:
+        if overtakes[known].mean() < 0.05:
+            return None
+    elif sample.role.since or waited.mean() > 0.2:  # A clock shows which times lie ahead.
         return None
     sign = "gives the order in which all lots were chosen, as their start times would"
     return Finding((sample,), sign, certain=False)

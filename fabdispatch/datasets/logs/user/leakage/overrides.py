@@ -102,20 +102,30 @@ class Rules:
 def records_overrides(sample: Sample, choices: Choices, rules: Rules) -> Finding | None:
     """A status, or a remark on a row that was passed over, that marks the overridden decisions."""
     queues, filled = choices.queues, ~np.isnan(sample.values)
-    is_remark = (queues.count(filled) <= 1).mean() >= 0.98 and (filled & choices.passed).sum() > (
-        filled.sum() / 2
-    )
+    one_each = (queues.count(filled) <= 1).mean() >= 0.98
+    is_remark = one_each and (filled & choices.passed).sum() > filled.sum() / 2
     if sample.role.kind == "timestamp" or not (sample.role.part == "status" or is_remark):
         return None
-    own = queues.low(sample.values)
-    values, codes, counts = np.unique(own, return_inverse=True, return_counts=True)
-    plain, *others = np.argsort(-counts, kind="stable")[: _COMMONEST if sample.categories else 2]
+    _, codes, counts = np.unique(queues.low(sample.values), return_inverse=True, return_counts=True)
+    commonest = np.argsort(-counts, kind="stable")[: _COMMONEST if sample.categories else 2]
+    # Of a flag, either value may be the one for decisions that follow the rule.
+    orders = [commonest, commonest[::-1]] if len(counts) == 2 else [commonest]
+    findings = (_marks_overrides(sample, codes, order, choices, rules) for order in orders)
+    return next(filter(None, findings), None)
+
+
+def _marks_overrides(
+    sample: Sample, codes: np.ndarray, tried: np.ndarray, choices: Choices, rules: Rules
+) -> Finding | None:
+    """`codes` are each decision's value. The first of those `tried` is taken to say nothing."""
+    queues, (plain, *others) = choices.queues, tried
     if not (usual := rules.usual(codes == plain)):
         return None
     # Routine remarks would hide the reasons among them, so common values are set apart.
     markings = [codes != plain, *(codes == code for code in others)]
     markings += [(codes != plain) & (codes != code) for code in others]
-    is_text = np.isnan(values[plain]) and len(sample.categories) > 1 and sample not in rules.matched
+    mostly_blank = np.isnan(queues.low(sample.values)).mean() > 0.5
+    is_text = mostly_blank and len(sample.categories) > 1 and sample not in rules.matched
     telling, doubt = usual.luck < 1, None
     for marked in markings:
         here, in_order = marked & telling, marked[choices.order]

@@ -73,7 +73,8 @@ def echoes(
     own = np.where(np.isin(own, values), own, np.nan)  # Anything else stands for "not recorded".
     matching = values == queues.each(own)
     matches = queues.count(matching)
-    telling = ~np.isnan(own) & (matches < queues.sizes) & choices.real
+    known = ~np.isnan(own) & choices.real
+    telling = known & (matches < queues.sizes)
     if unusual(own[telling]) < max(MIN_CASES, 0.05 * telling.sum()):
         return None
     agreement = (queues.count(matching & choices.chosen) > 0)[telling].mean()
@@ -88,8 +89,8 @@ def echoes(
             return None
 
     strangers = np.random.default_rng(0).choice(own[telling], len(own))
-    by_luck = (queues.count(values == queues.each(strangers)) == 0)[telling].sum()
-    unmatched = (matches == 0)[telling].sum()
+    by_luck = (queues.count(values == queues.each(strangers)) == 0)[known].sum()
+    unmatched = (matches == 0)[known].sum()
     sign = f"{'follows' if relabelled else 'holds'} the chosen row's {other.name}"
     if by_luck >= UNLIKELY and unmatched <= (0.15 if agreement > 0.9 else 0.02) * by_luck:
         return Finding((status,), f"{sign}, even when it changes", not relabelled)
@@ -162,9 +163,11 @@ def equations(measured: Mapping[Sample, np.ndarray], choices: Choices) -> Iterat
         if (weights := _coefficients(table[:, indices])) is None:
             continue
         columns = np.column_stack([measured[sample] for sample in samples])
-        window = choices.window(columns @ weights)
+        window = choices.window(totals := columns @ weights)
         if window and window.width <= TIGHT and not choices.came_marked(window.rows):
-            yield _blame(samples, columns, weights * window.side)
+            # If the other rows fit an equation too, as with a step counted on, none runs ahead.
+            spread = np.ptp(np.nanquantile(totals[choices.passed], [0.1, 0.9]))
+            yield _blame(samples, columns, weights * window.side * (spread > 1e-6))
 
 
 def _blame(samples: list[Sample], columns: np.ndarray, weights: np.ndarray) -> Finding:
