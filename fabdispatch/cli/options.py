@@ -25,7 +25,7 @@ JOBSHOP_POLICIES = (
     "or package.module:function."
 )
 EITHER = f"{POLICIES} For job shops: spt, lpt, lwr, mwr, mor, fifo-mwr, random, cpsat, tabu."
-FABS = "default, minifab, a TOML file or an SMT2020 folder."
+FABS = "default, minifab, generated:SEED, a TOML file or an SMT2020 folder."
 
 _FLAGS = "fabdispatch.flags"  # A key in the context's `meta`, which outlives the subcommand.
 
