@@ -71,7 +71,7 @@ def test_an_engineer_checks_a_line_and_tries_changes(run, tmp_path):
         ("evaluate --jobshop taillard --add-tool etch", "--add-tool is for fabs"),
         ("record --fab default --fab minifab --out x", "give --fab once"),
         ("efficiency label --size 3x3 --out x.xlsx", "workbooks are not written"),
-        ("evaluate --policy mwr", "add --jobshop"),
+        ("evaluate --policy mwr", "give --jobshop"),
         ("record --out . --decisions 5", "is a folder"),
         ("record --out file/log --decisions 5", "file"),
         ("train missing.parquet --out model", "missing.parquet: no such file"),

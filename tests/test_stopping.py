@@ -27,8 +27,8 @@ def test_a_killed_evaluation_leaves_its_finished_runs_and_the_old_report(kept, t
     (tmp_path / "report.html").write_text("earlier")
     script = (
         "import os, tempfile, fabdispatch\n"
-        "from fabdispatch.evaluation import keeping\n"
-        "keeping.PATIENCE, tempfile.tempdir = 0, '.'\n"
+        "from fabdispatch.evaluation import partial_results\n"
+        "partial_results.PATIENCE, tempfile.tempdir = 0, '.'\n"
         "def rule(d):\n"
         "    if any(name.endswith('.jsonl') for name in os.listdir()): os.kill(os.getpid(), 9)\n"
         "    return d.waiting_time\n"
