@@ -6,6 +6,8 @@ import numpy as np
 import openpyxl
 import pytest
 from click.testing import CliRunner
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 import fabdispatch
 from fabdispatch.cli import commands
@@ -224,6 +226,31 @@ def test_headings_in_an_unknown_language_are_given_their_roles(saved):
 def test_what_cannot_be_honoured_is_refused_by_name(saved, table, message):
     with pytest.raises(InputError, match=rf"plan\.csv.*{message}"):
         load_instance(saved(table))
+
+
+HEADINGS = "Step Op Order Part Setup Qty Unit min/pc Total Resource Due Release Pred Crew x ()"
+CELLS = ",0,1,2,10,1.5,1.234,-1,1e999,A,M,h,min/pc,2 h,1:30,n/a,Op1,1/2/24,Total,\u00b2,\u0663,."
+
+
+@settings(
+    max_examples=60,
+    deadline=None,
+    derandomize=True,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
+@given(
+    st.lists(st.sampled_from(HEADINGS.split()), min_size=2, max_size=2, unique=True),
+    st.lists(st.sampled_from(CELLS.split(",")), min_size=8, max_size=8),
+)
+def test_any_further_columns_are_accounted_for_or_stop_the_reading(saved, names, cells):
+    table = beside(names[1], *cells[4:], table=unordered(names[0], *cells[:4]))
+    try:
+        reading = load_instance(saved(table)).reading
+    except InputError as fault:
+        assert "plan.csv" in str(fault)
+        return
+    for name, own in zip(names, (cells[:4], cells[4:]), strict=True):
+        assert name in str(reading) or set(own) <= {"", "n/a", "."}
 
 
 MATRICES = {"duration_matrix": [[3, 1.5]], "machines_matrix": [[0, 1]]}

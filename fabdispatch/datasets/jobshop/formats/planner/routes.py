@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from itertools import accumulate
 
 import numpy as np
 
@@ -75,7 +74,8 @@ def _fill_down(sheet: Sheet, name: str) -> None:
     texts = sheet.cells[name]
     written = list(filter(None, texts))
     if texts[0] and len(set(written)) == len(written) < len(texts):
-        sheet.cells[name] = list(accumulate(texts, lambda above, text: text or above))
+        for row in range(1, len(texts)):
+            texts[row] = texts[row] or texts[row - 1]
         sheet.notes.append(f"An empty cell under {name} repeats the one above.")
 
 

@@ -194,10 +194,11 @@ def _in_one_unit(
     """The smallest unit that is used, and each column's times in it."""
     row_units, used = {}, {}
     for name, texts in labels.items():
-        units = {text: unit_of(text) for text in set(texts)}
-        row_units[name] = np.array([units[text] for text in texts])
+        named = {text: unit_of(text) for text in set(texts)}
+        row_units[name] = np.array([named[text] for text in texts])
+        # Digits make no difference to a cell's unit, so few cells need a look.
         written = {re.sub(r"\d+", "10", cell) for cell in set(sheet.cells[name])}
-        used[name] = {*units.values(), *(commonest_unit([cell]) for cell in written)} - {""}
+        used[name] = {*named.values(), *(commonest_unit([cell]) for cell in written)} - {""}
     unit = min(set().union(*used.values()), key=SECONDS.__getitem__, default="")
     values = {}
     for name, units in row_units.items():
