@@ -50,7 +50,9 @@ def solving():
 
 def small_jobs(folder):
     solving()
-    log = fabdispatch.read_log(fabdispatch.record(folder / "small", decisions=10_000).path)
+    log = fabdispatch.read_log(
+        fabdispatch.record(folder / "small", decisions=10_000, workers=1).path
+    )
     for kind in ("context", "vlcnn"):
         model = fabdispatch.train(log, model=kind, epochs=1).model
         in_a_fab(model)
