@@ -70,11 +70,11 @@ def test_a_failing_policy_loses_no_decision_and_replaces_no_file(tmp_path):
             raise ZeroDivisionError
         return rules.fifo(decision)
 
-    out.write_text("an earlier log")
+    earlier = record(out, "minifab", "fifo", 10, workers=1).path.read_bytes()
     for attempt in (1, 2):
         with pytest.raises(ZeroDivisionError, match=f"1,000 decisions.*partial-{attempt}"):
             record(out, policy=fragile, decisions=5000, workers=1)
-    assert out.read_text() == "an earlier log"
+    assert out.read_bytes() == earlier
     assert [len(read_log(path)) for path in sorted(tmp_path.glob("*partial*"))] == [1000, 1000]
 
 
