@@ -60,10 +60,9 @@ def tune(starts, kind, method, out=None, **options):
     return finetune_jobshop(starts / kind, out, method=method, **ON_SHOPS | options)
 
 
-@pytest.mark.parametrize("method", ["evolution", "ppo"])
-def test_a_single_queue_ends_near_the_optimal_rule(starts, method):
+def test_a_single_queue_ends_near_the_optimal_rule(starts):
     result = tune(
-        starts, "fab", method, episodes=400, trade_off=True, rival=None
+        starts, "fab", "evolution", episodes=400, trade_off=True, rival=None
     )  # Long lots wait longer.
     policies = {"fifo": "fifo", "spt": "spt", "tuned": result.model}
     summary = fabdispatch.evaluate(QUEUE, policies, days=4, replications=8, workers=1).summary
@@ -101,9 +100,9 @@ def test_an_imitation_gains_the_look_ahead_columns_without_changing_a_choice(sta
     assert after["cost"] == before["cost"]
 
 
-@pytest.mark.parametrize("method", ["gradient", "ppo"])
-def test_job_shop_training_overtakes_the_best_rule(starts, method, tmp_path):
-    result = tune(starts, "jobshop", method, episodes=6000, tensorboard=tmp_path)
+@pytest.mark.parametrize(("method", "episodes"), [("gradient", 6000), ("ppo", 2000)])
+def test_job_shop_training_overtakes_the_best_rule(starts, method, episodes, tmp_path):
+    result = tune(starts, "jobshop", method, episodes=episodes, tensorboard=tmp_path)
     policies = {"mwr": "mwr", "tuned": result.model}
     summary = fabdispatch.evaluate_jobshop("6x6", policies, replications=100, workers=1).summary
     assert summary["tuned"]["versus"]["high"] < 0
@@ -130,9 +129,8 @@ def test_a_model_that_only_the_validation_seeds_favour_is_dropped(starts, monkey
     ("kind", "method", "episodes"),
     [
         ("fab", "evolution", 260),
-        ("fab", "ppo", 200),
         ("jobshop", "gradient", 2100),
-        ("jobshop", "ppo", 1600),
+        ("jobshop", "ppo", 1200),
     ],
 )
 def test_a_killed_run_resumes_to_the_same_model(

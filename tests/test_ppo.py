@@ -20,13 +20,14 @@ SMALL = {"fab": QUEUE, "days": 2, "settle": 0, "replications": 6, "shards": 2, "
 @pytest.fixture(scope="module")
 def start(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ppo")
-    fabdispatch.record(folder / "log", QUEUE, "fifo", 1000, workers=1)
-    fabdispatch.train(folder / "log", folder / "fifo.safetensors", "linear", epochs=1)
+    fabdispatch.record(folder / "log", QUEUE, "fifo", 2000, workers=1)
+    fabdispatch.train(folder / "log", folder / "fifo.safetensors", "pooled", epochs=2)
     return folder / "fifo.safetensors"
 
 
 def test_it_learns_to_put_heavy_lots_first(start):
     result = finetune(start, method="ppo", episodes=200, trade_off=True, **SMALL)
+    print(result.curve, result.before, result.after)
 
     assert result.improved and result.difference["high"] < 0
 

@@ -7,22 +7,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from fabdispatch._util.ragged import offsets_of, owners_of, rows_of
 from fabdispatch.datasets.logs.reading import Reading
 from fabdispatch.decision import Decision, Schema
 from fabdispatch.errors import InputError, unknown
 
 MISSING = "(missing)"  # The category of an empty cell. Stored models know it by this name.
 _BY_DECISION = "status", "chosen", "rule_choice", "override", "episode", "time"
-
-
-def offsets_of(sizes: np.ndarray) -> np.ndarray:
-    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
-
-
-def rows_of(offsets: np.ndarray, decisions: np.ndarray) -> np.ndarray:
-    """The indices of all rows of these decisions."""
-    sizes = offsets[decisions + 1] - offsets[decisions]
-    return np.repeat(offsets[decisions] - offsets_of(sizes)[:-1], sizes) + np.arange(sizes.sum())
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +63,7 @@ class Log:
     @property
     def owners(self) -> np.ndarray:
         """Each row's decision."""
-        return np.repeat(np.arange(len(self)), self.sizes)
+        return owners_of(self.offsets)
 
     def column(self, name: str) -> np.ndarray:
         """A column's value for every row, where a status value repeats down its queue."""
