@@ -356,7 +356,15 @@ def scores_of(policy: Policy, decision: Decision) -> np.ndarray:
 
 
 def choose(policy: Policy, decision: Decision) -> int:
-    """The row with the highest score; ties go to the first."""
+    """Ask a policy for its choice.
+
+    Args:
+        policy: A function that scores the rows of a decision.
+        decision: The choice to make.
+
+    Returns:
+        The row with the highest score; ties go to the first.
+    """
     return int(scores_of(policy, decision).argmax())
 
 
