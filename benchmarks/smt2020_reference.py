@@ -16,7 +16,8 @@ from tabulate import tabulate
 import fabdispatch
 from fabdispatch.datasets.fab.times import DAY
 from fabdispatch.datasets.tables.durations import parse_duration
-from fabdispatch.datasets.tables.rows import read_rows
+from fabdispatch.datasets.tables.reader import read_table
+from fabdispatch.datasets.tables.rows import rows_of
 
 TOLERANCE = 0.04
 STATES = {"processing": "LOAD% PROC% UNLOAD%", "setup": "SETUP%", "down": "DOWN%"}
@@ -25,7 +26,7 @@ STATES["maintenance"] = "PM%"
 
 def reported(file, key):
     """The rows of a report's last period, which covers all the years after the warm-up."""
-    rows = read_rows(file, ["PERIOD", key], comment="~")
+    rows = rows_of(read_table(file, ["PERIOD", key], comment="~"))
     return {row.text(key): row for row in rows if row.text("PERIOD") == rows[-1].text("PERIOD")}
 
 

@@ -101,7 +101,7 @@ def unpacked(file: File, max_megabytes: int) -> Iterator[Path]:
         with _explained(file):
             path = file if isinstance(file, Path) else copy(file.open("rb"))
             if path.stat().st_size > max_megabytes * 1e6:
-                raise InputError(f"{file}: larger than the limit of {max_megabytes:,} MB")
+                raise InputError(f"{file}: larger than the limit of {_spelled(max_megabytes)}")
             for _ in range(3):  # As deep as a zipped workbook that was then gzipped.
                 if starts_with(path, GZIP_START):
                     # It states no size, so what comes out is held against what has gone in.
@@ -128,9 +128,13 @@ def _explained(file: File) -> Iterator[None]:
         raise InputError(f"{file}: cannot be read ({fault.strerror or fault})") from None
 
 
+def _spelled(megabytes: int) -> str:
+    return f"{megabytes / 1000:g} GB" if megabytes >= 1000 else f"{megabytes} MB"
+
+
 def _check_unpacked(file: File, size: int, packed_size: float, max_megabytes: int) -> None:
     if size > max_megabytes * 1e6:
-        raise InputError(f"{file}: unpacks to more than its limit of {max_megabytes:,} MB")
+        raise InputError(f"{file}: unpacks to more than its limit of {_spelled(max_megabytes)}")
     if size > max(ANY_RATIO_MEGABYTES * 1e6, MAX_PACKING_RATIO * packed_size):
         fault = f"unpacks to more than the limit of {MAX_PACKING_RATIO} times its size"
         raise InputError(f"{file}: {fault}; if it is sound, unpack it first")
