@@ -63,7 +63,7 @@ def test_oversized_files_are_refused_under_a_memory_cap(tmp_path):
         ("log", file("wide.csv", f"{wide}\n" + ("1," * 5001 + "1\n") * 3), "1,000"),
         ("fab", file("big.toml", gigabytes=3), "20 MB"),
         ("fab", file("tools.toml", fab.replace("tools = ", "tools = 99999999", 1)), "tools"),
-        ("fab", str(tmp_path / "smt"), "50 MB"),
+        ("fab", str(tmp_path / "smt"), "500 MB"),
         ("suite", file("big.txt", gigabytes=3), "50 MB"),
         ("suite", file("claim.txt", "99999 99999\n0 1\n"), "claim.txt"),
         ("suite", file("machine.csv", "job,machine,duration\n" + "\n" * 1_100_000), "1,000,000"),

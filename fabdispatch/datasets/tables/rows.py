@@ -10,7 +10,7 @@ from fabdispatch.datasets.tables.parsing import AmbiguousError
 from fabdispatch.datasets.tables.table import UNNAMED, Table
 from fabdispatch.errors import InputError, unknown
 
-MAX_MEGABYTES = 100
+MAX_MEGABYTES = 50
 
 T = TypeVar("T")
 
