@@ -27,7 +27,6 @@ def start(tmp_path_factory):
 
 def test_it_learns_to_put_heavy_lots_first(start):
     result = finetune(start, method="ppo", episodes=200, trade_off=True, **SMALL)
-    print(result.curve, result.before, result.after)
 
     assert result.improved and result.difference["high"] < 0
 
