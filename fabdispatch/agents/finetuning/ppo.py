@@ -131,7 +131,8 @@ class _PPO(Method):
         decay = learning_rate_decay(spent, self.updates, _DECAY_UPDATES)
         self._learning_rate = _LEARNING_RATE * decay
         while True:
-            agent = self._agent = self._agent or self._new_agent()
+            agent: Any = self._agent or self._new_agent()
+            self._agent = agent
             before = sum(agent.env.get_attr("episodes"))
             try:
                 with one_thread():
