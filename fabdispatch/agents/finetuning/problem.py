@@ -72,7 +72,7 @@ class Problem(ABC):
     def judge(self, runs: list[Run], baseline: list[Run]) -> Mapping[str, Any]:
         """The paired difference in `cost`, and the `verdict` with its grounds."""
         cost = paired([run["cost"] for run in runs], [run["cost"] for run in baseline])
-        grounds = {"worse": [], "not_ruled_out": [], "too_short": None}
+        grounds: dict[str, Any] = {"worse": [], "not_ruled_out": [], "too_short": None}
         return {"cost": cost, "verdict": verdict_of(cost, []), **grounds}
 
     def multipliers(self, runs: list[Run], baselines: list[list[Run]], previous: Any) -> Any:
