@@ -232,7 +232,8 @@ def _odd_numbers(numbers: list[_Number], sample: Sample, measured: bool) -> Iter
 
 def _foreign_names(schema: Schema, sample: Sample) -> Iterator[_Suspicion]:
     """Category columns in which hardly any cell has a name from training."""
-    foreign, renamed = [], {}
+    foreign = []
+    renamed: dict[str, str] = {}
     for column in schema.status + schema.candidates:
         if not (known := known_names(column)) or len(sample) < _ENOUGH:
             continue

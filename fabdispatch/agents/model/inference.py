@@ -49,7 +49,7 @@ def pack_network(
     kind: str, plan: Plan, weights: Weights, places: np.ndarray, codes: np.ndarray
 ) -> np.ndarray:
     """A network with its plan, and the `places` and `codes` of its binding."""
-    parts = plan.parts | {
+    parts: dict[Part, Any] = plan.parts | {
         Part.PLACES: places,
         Part.CODES: codes,
         Part.LAYERS: KINDS[kind].layers,
@@ -80,7 +80,7 @@ def score_queues(address: int, parameters: Any, status: Any, rows: Any, offsets:
     scores = np.empty(len(rows))
     for queue in range(len(status)):
         own = slice(offsets[queue], offsets[queue + 1])
-        call_scorer(address, status[queue], rows[own], 0.0, parameters, scores[own])
+        call_scorer(address, status[queue], rows[own], 0.0, parameters, scores[own])  # type: ignore[call-arg]
     return scores
 
 

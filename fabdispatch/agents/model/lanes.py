@@ -10,17 +10,18 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
 from numba.core.typeconv import Conversion
 from numba.extending import (
-    intrinsic,
     lower_builtin,
     lower_cast,
     models,
     register_model,
     type_callable,
 )
+
+intrinsic: Any = extending.intrinsic  # Numba's types would have callers pass its first argument.
 
 LANES = 16
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
