@@ -17,7 +17,7 @@ GENERATED = "generated"
 T = TypeVar("T")
 _WAFERS = 25
 # How common each kind of tool group is, after the one plain group that every fab has.
-_KINDS = ("plain",) * 9 + ("batch", "batch", "setups", "reticles", "min_run", "sampled", "sampled")
+_KINDS = ("plain",) * 9 + ("batch", "batch", "setups", "reticles", "sampled") + ("min_run",) * 2
 
 
 class _Dice:
@@ -90,6 +90,8 @@ def generate_fab(
 
     count = max(round(dice.between(1.3, 2.4) * math.sqrt(size)), 3)
     groups = [_group(dice, number) for number in range(count)]
+    if dice.chance(0.5):  # As lithography is: large, slow, in every layer, and dedicated.
+        groups[1] = _Group("litho", "litho", dice.between(1.5, 3), dedicates=True)
     layers = _layers(dice, groups)
     weights = [dice.log_between(1, 4) for _ in range(dice.pick((1, 2, 2, 3, 3, 4, 6, 9)))]
     shares = {f"product_{k + 1}": weight / sum(weights) for k, weight in enumerate(weights)}
@@ -97,7 +99,9 @@ def generate_fab(
 
     used = [group for group in groups if group.steps]
     rate = load * 0.8 * size / sum(_work(group) for group in used)
-    bottleneck = max(used, key=lambda group: (group.kind != "batch") * _work(group))
+    bottleneck = max(
+        used, key=lambda group: (group.kind not in ("batch", "min_run")) * _work(group)
+    )
     loads = {g.name: load * (1 if g is bottleneck else dice.between(0.75, 1)) for g in used}
     models = {group.name: _equip(dice, group, rate, loads[group.name], unit) for group in used}
     raw = max(sum(step["time"] for step in route) for route in routes.values())
@@ -137,7 +141,10 @@ def _layers(dice: _Dice, groups: list[_Group]) -> list[list[_Group]]:
     """Each layer visits some of the groups, in one order, as a process flow does."""
     flow = sorted(groups, key=lambda _: dice.between(0, 1))
     chance = min(dice.between(5, 11) / len(groups), 0.9)
-    layers = [[group for group in flow if dice.chance(chance)] for _ in range(dice.whole(3, 9))]
+    layers = [
+        [group for group in flow if dice.chance(chance) or group.kind == "litho"]
+        for _ in range(dice.whole(3, 9))
+    ]
     return [layer or groups[:1] for layer in layers]
 
 
@@ -184,8 +191,8 @@ def _work(group: _Group) -> float:
 def _equip(dice: _Dice, group: _Group, rate: float, load: float, unit: float) -> dict[str, Any]:
     """The group's tools and outages. Its steps' times become minutes, stretched to give `load`."""
     down, serviced = dice.between(0.01, 0.1), dice.pick((0, 0.02, 0.05))
-    # Batches that start short of full take more of a tool than the sum says.
-    room = load * (1 - down - serviced) * (0.85 if group.kind == "batch" else 1)
+    # Batches that start short of full, and runs that wait for lots, take more than the sum says.
+    room = load * (1 - down - serviced) * (0.85 if group.kind in ("batch", "min_run") else 1)
     needed = rate * _work(group) / room
     tools = max(round(needed), 1)
     minutes = unit * min(tools / needed, 1.5)
@@ -204,7 +211,7 @@ def _equip(dice: _Dice, group: _Group, rate: float, load: float, unit: float) ->
         model |= {"setups": [{"time": group.setup_time * minutes}], "wake": "least_setup"}
     if group.min_run:
         model["min_run"] = {step["setup"]: group.min_run for step, _ in group.steps}
-        model["min_run_wait"] = dice.between(0.3, 2) * unit
+        model["min_run_wait"] = dice.log_between(0.3, 20) * unit
     return model
 
 

@@ -13,6 +13,7 @@ from fabdispatch._util.jit import compiled, inlined
 from fabdispatch.datasets.fab.times import HOUR
 from fabdispatch.envs.fab.columns import COLUMN, STATUS_COLUMN, STEP_COLUMN, WIDTHS
 from fabdispatch.envs.fab.sim.outlook import Outlook, tools_in_setup
+from fabdispatch.envs.fab.sim.plan import MIDDLE, NEAR
 from fabdispatch.envs.fab.sim.records import Request
 
 _FULL_STATUS, _FULL_COLUMNS = WIDTHS["full"]
@@ -140,9 +141,11 @@ def _look_ahead(
         table[row, COLUMN.waited] = table[row, COLUMN.waiting_time] / (10 * fab.step_time)
         table[row, COLUMN.dedicated] = lot.tool >= 0
         table[row, COLUMN.binding_excess] = step.binds * excess[request.tool]
-        table[row, COLUMN.dedicated_ahead] = (
-            step.dedicated_nearness * excess[lot.next_tool] if lot.next_tool >= 0 else 0.0
-        )
+        table[row, COLUMN.dedicated_ahead] = table[row, COLUMN.dedicated_starvation] = 0.0
+        if lot.next_tool >= 0 and lot.tool < 0:
+            near, middle = step.dedicated_nearness[NEAR], step.dedicated_nearness[MIDDLE]
+            table[row, COLUMN.dedicated_ahead] = middle * excess[lot.next_tool]
+            table[row, COLUMN.dedicated_starvation] = near * outlook.tool_starvation[lot.next_tool]
         table[row, COLUMN.queue_time_urgency] = (
             math.exp(-max(table[row, COLUMN.queue_time_slack], 0.0) / (3.5 * fab.step_time))
             if start.deadline < math.inf

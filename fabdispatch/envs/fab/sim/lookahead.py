@@ -36,6 +36,7 @@ class Lookahead:
             fab=fab,
             by_step=_constant_columns(plan),
             tool_excess=np.zeros(len(floor.tools)),
+            tool_starvation=np.zeros(len(floor.tools)),
             up_share=np.ones(len(floor.groups)),
         )
         self.outlook = tuple(outlook)  # A plain tuple costs compiled code least to take.

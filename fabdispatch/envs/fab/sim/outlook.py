@@ -38,7 +38,7 @@ _GROUP_STATE = np.dtype(
 
 
 class Outlook(NamedTuple):
-    """What describing a lot needs beyond its queue. `refresh` writes the last four."""
+    """What describing a lot needs beyond its queue. `refresh` writes the last five."""
 
     step_of: np.ndarray
     steps: np.ndarray
@@ -47,6 +47,7 @@ class Outlook(NamedTuple):
     fab: np.ndarray  # One `FAB` record.
     by_step: np.ndarray  # [step, STEP_COLUMN]
     tool_excess: np.ndarray  # Dedicated work coming to each tool beyond its group's mean.
+    tool_starvation: np.ndarray  # Likewise, how much nearer it is to running out of such work.
     up_share: np.ndarray  # Of each group's tools.
 
 
@@ -71,14 +72,15 @@ def refresh(
     for lot in np.frombuffer(batch_queues, WAITING):
         if stages[lot.stage].family >= 0:
             family_wafers[stages[lot.stage].family] += stages[lot.stage].wafers
-    raw_wip = 0.0
+    setup_lots, raw_wip = _lots_by_setup(outlook, lots), 0.0
     for line in lines:
         raw_wip += line.rate * line.work
         _balance(outlook, line, lots, groups)
         _against_usual(outlook, line, lots, usual_lots, hour - fab.at)
     for line in lines:
         _congestion_ahead(outlook, line, groups)
-        _batches_and_setups_ahead(outlook, line, lots, family_wafers)
+        _batches_ahead(outlook, line, lots, family_wafers)
+        _setups_ahead(outlook, line, setup_lots)
         _opening_risk(outlook, line, groups)
     fab.flow_factor = min(max(lots.sum() / raw_wip, 1.0), 10.0) if raw_wip else _USUAL_FLOW_FACTOR
     fab.at = hour
@@ -87,25 +89,42 @@ def refresh(
 @compiled
 def _count_lots(outlook: Outlook, lot_stages: Any, lot_tools: Any) -> np.ndarray:
     """The lots at each step. On the way, the dedicated work that is coming to each tool."""
-    steps, step_of, excess = outlook.steps, outlook.step_of, outlook.tool_excess
+    steps, step_of, step_time = outlook.steps, outlook.step_of, outlook.fab[0].step_time
+    excess, starvation = outlook.tool_excess, outlook.tool_starvation
     lots = np.zeros(len(steps))
-    excess[:] = 0.0
+    excess[:] = starvation[:] = 0.0
     for slot in range(len(lot_stages)):
         if lot_stages[slot] != VACANT:
-            step = step_of[lot_stages[slot]]
-            lots[step] += 1
-            if lot_tools[slot] >= 0:
-                excess[lot_tools[slot]] += steps[step].dedicated_work
-    unit = HORIZONS[NEAR] * outlook.fab[0].step_time
+            index, tool = step_of[lot_stages[slot]], lot_tools[slot]
+            lots[index] += 1
+            if tool >= 0:
+                work, nearness = steps[index].dedicated_work, steps[index].dedicated_nearness
+                excess[tool] += work * math.sqrt(nearness[MIDDLE]) / (HORIZONS[NEAR] * step_time)
+                starvation[tool] += work * nearness[NEAR] / step_time
     for group in outlook.groups:
-        tools = range(group.first_tool, group.first_tool + group.tools)
-        mean = 0.0
-        for tool in tools:
-            mean += excess[tool] / group.tools
-        if mean:
-            for tool in tools:
-                excess[tool] = (excess[tool] - mean) / unit
+        first, end = group.first_tool, group.first_tool + group.tools
+        mean_excess = mean_starvation = 0.0
+        for tool in range(first, end):
+            mean_excess += excess[tool] / group.tools
+        if not mean_excess:
+            continue
+        for tool in range(first, end):
+            starvation[tool] = 2 / (2 + starvation[tool])
+            mean_starvation += starvation[tool] / group.tools
+        for tool in range(first, end):
+            excess[tool] -= mean_excess
+            starvation[tool] -= mean_starvation
     return lots
+
+
+@compiled
+def _lots_by_setup(outlook: Outlook, lots: np.ndarray) -> np.ndarray:
+    """The lots at steps that need each setup, numbered from each group's `first_setup`."""
+    steps, groups = outlook.steps, outlook.groups
+    counts = np.zeros(groups[-1].first_setup + steps["setup"].max() + 1)
+    for index in range(len(steps)):
+        counts[groups[steps[index].group].first_setup + steps[index].setup] += lots[index]
+    return counts
 
 
 @compiled
@@ -223,33 +242,46 @@ def tools_in_setup(outlook: Outlook, group: int, setup: int) -> int:
 
 
 @compiled
-def _batches_and_setups_ahead(
+def _batches_ahead(
     outlook: Outlook, line: Any, lots: np.ndarray, family_wafers: np.ndarray
 ) -> None:
-    """How much the next batch step, and the next step with a setup, could use one more lot."""
+    """How much the next batch step could use one more lot."""
     steps, out = outlook.steps, outlook.by_step
-    near = middle = waiting = in_line = setup = 0.0
+    near = middle = waiting = in_line = 0.0
     least = 1.0
     for index in range(line.end - 1, line.first - 1, -1):
         step = steps[index]
         near *= step.discount[NEAR]
         middle *= step.discount[MIDDLE]
-        setup *= step.discount[NEAR]
         out[index, STEP_COLUMN.batch_near] = near
         out[index, STEP_COLUMN.batch_waiting] = near * waiting
         place = in_line / least
         out[index, STEP_COLUMN.batch_turn] = middle * (place - math.floor(place) - 0.4)
-        out[index, STEP_COLUMN.setup_ahead] = setup
         if step.family >= 0:
             near = middle = step.chance
             least, in_line = step.min_wafers, family_wafers[step.family] % step.max_wafers
             waiting = min(in_line / least, 1.0)
         else:
             in_line += lots[index] * line.wafers
+
+
+@compiled
+def _setups_ahead(outlook: Outlook, line: Any, setup_lots: np.ndarray) -> None:
+    """Whether tools are set up for the steps ahead, and are running out of lots for that setup."""
+    steps, out = outlook.steps, outlook.by_step
+    ready = starvation = 0.0
+    for index in range(line.end - 1, line.first - 1, -1):
+        step = steps[index]
+        ready *= step.discount[NEAR]
+        starvation *= step.discount[NEAR]
+        out[index, STEP_COLUMN.setup_ahead] = ready
+        out[index, STEP_COLUMN.setup_starvation] = starvation
         if step.setup_time:
-            ready = tools_in_setup(outlook, step.group, step.setup) > 0
             size = step.chance * min(step.setup_time / outlook.fab[0].step_time, 1.0)
-            setup += size if ready else -size
+            tools = tools_in_setup(outlook, step.group, step.setup)
+            lots = setup_lots[outlook.groups[step.group].first_setup + step.setup]
+            ready += size if tools else -size
+            starvation += size * max(1 - lots / (4 * tools), 0.0) if tools else 0.0
 
 
 @compiled

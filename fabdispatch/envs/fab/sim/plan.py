@@ -4,8 +4,6 @@ Lot types that share a route and a lot size form a line, and their lots are coun
 Times are hours.
 """
 
-import math
-
 import numpy as np
 
 from fabdispatch.datasets.fab.times import HOUR
@@ -32,13 +30,15 @@ STEP = np.dtype(
         ("max_wafers", "f8"),
         ("limit", "f8"),
         ("binds", "f8"),
-        ("dedicated_work", "f8"),  # At the next dedicated step, discounted by its distance.
-        ("dedicated_nearness", "f8"),
+        ("dedicated_work", "f8"),  # The tool time at the next dedicated step, this one included.
+        ("dedicated_nearness", "f8", 2),  # How near that is, for the two shorter horizons.
         ("discount", "f8", len(HORIZONS)),  # Over this step's work, for each horizon.
     ],
     align=True,
 )
-GROUP = np.dtype([("first_tool", "i8"), ("tools", "i8"), ("load", "f8")], align=True)
+GROUP = np.dtype(
+    [("first_tool", "i8"), ("tools", "i8"), ("first_setup", "i8"), ("load", "f8")], align=True
+)
 
 
 class Plan(Shared):
@@ -88,14 +88,14 @@ class Plan(Shared):
         for stage in reversed(layout.stages):  # So that the nearest dedicated stage wins.
             if stage.same_tool_as < 0:
                 continue
-            dedicated, nearness = self.steps[self.step_of[stage.index]], 1.0
+            dedicated, nearness = self.steps[self.step_of[stage.index]], np.ones(2)
             for index in range(stage.index, stage.same_tool_as, -1):
                 step = self.steps[self.step_of[index]]
                 if index < stage.index:
-                    nearness *= math.sqrt(step["discount"][MIDDLE])
+                    nearness *= step["discount"][:FAR]
                 bindings[index] = stage.same_tool_as
-                step["dedicated_work"] = nearness * dedicated["tool_time"] * dedicated["chance"]
-                step["dedicated_nearness"] = nearness**2 if index < stage.index else 0.0
+                step["dedicated_work"] = dedicated["tool_time"] * dedicated["chance"]
+                step["dedicated_nearness"] = nearness
         return bindings
 
 
@@ -124,6 +124,8 @@ def _groups_of(layout: Layout, rates: list[float]) -> np.ndarray:
     groups = np.zeros(len(layout.groups), GROUP)
     groups["tools"] = [group.tools for group in layout.fab.groups.values()]
     groups["first_tool"] = np.cumsum(groups["tools"]) - groups["tools"]
+    setups = [len(own) for own in layout.setups.values()]
+    groups["first_setup"] = np.cumsum(setups) - setups  # In a count over all groups.
     # Without a stream of releases, loads say only which groups are the busiest.
     per_minute = [rate / HOUR for rate in rates] if any(rates) else [1.0] * len(rates)
     loads = np.array([*planned_loads(layout.fab, per_minute, setups=False).values()])
