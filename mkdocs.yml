@@ -24,11 +24,13 @@ nav:
       - Export to Minari: minari.md
       - Use more cores, or a cluster: clusters.md
       - Add a rule or a column: extending.md
+      - Add a rule or a column: extending.md
   - Reference:
       - Commands: commands.md
       - Python: api.md
       - The fab environment: fab-environment.md
       - Look-ahead columns and rules: lookahead.md
+      - Look-ahead columns and fab rules: lookahead.md
       - Fab models: fab-models.md
       - SMT2020 folders: smt2020.md
       - Job-shop instances: job-shop-instances.md
