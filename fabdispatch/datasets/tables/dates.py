@@ -168,8 +168,9 @@ def parse_dates(cells: Cells, day_first: bool | None = None) -> Dates:
     if pa.types.is_date(cells.type):
         cells = cells.cast(pa.timestamp("s"))
     if pa.types.is_timestamp(cells.type):
-        ticks = as_floats(cells.cast(pa.int64()))
-        return Dates(ticks / TICKS_PER_SECOND[cells.type.unit], readable)
+        seconds = as_floats(cells.cast(pa.int64()))
+        seconds /= TICKS_PER_SECOND[cells.type.unit]
+        return Dates(seconds, readable)
     if not is_text(cells):
         cells = cells.cast(pa.string())
     for zone in (None, "UTC"):

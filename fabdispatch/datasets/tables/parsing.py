@@ -64,8 +64,13 @@ def as_mask(flags: pa.ChunkedArray) -> np.ndarray:
 
 
 def as_floats(cells: pa.ChunkedArray) -> np.ndarray:
-    """Arrow's numbers as float64, where null is NaN. The array may be read-only."""
-    return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    """Arrow's numbers as float64, where null is NaN."""
+    values, start = np.empty(len(cells)), 0
+    for chunk in as_column(cells).chunks:  # One at a time, so that only one copy is whole.
+        floats = chunk.cast(pa.float64(), safe=False)
+        values[start : start + len(chunk)] = floats.to_numpy(zero_copy_only=False)
+        start += len(chunk)
+    return values
 
 
 def is_blank(cells: Cells) -> np.ndarray:

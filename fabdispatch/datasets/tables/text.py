@@ -92,7 +92,10 @@ def stored(
         if len(places) > _BLOCK_ROWS:
             pa.default_memory_pool().release_unused()  # Or Arrow keeps the last column's room.
         options = pa.ipc.IpcReadOptions(included_fields=[index], use_threads=False)
-        return pa.ipc.open_file(store, options=options).read_all().column(0)
+        reader = pa.ipc.open_file(store, options=options)
+        # A batch's cells lie in a buffer with room for all its columns, so they are copied out.
+        batches = map(reader.get_batch, range(reader.num_record_batches))
+        return pa.chunked_array([pa.concat_arrays(batch.columns) for batch in batches], pa.string())
 
     place = "line" if header.separator else "row"
     return Table(source, header.names, fetch, places, place, tuple(notes), True, header.record.line)
