@@ -116,9 +116,9 @@ WIDTHS = {
 StatusIndex: Any = namedtuple("StatusIndex", list(ALL_STATUS))  # type: ignore[misc]
 CandidateIndex: Any = namedtuple("CandidateIndex", list(ALL_CANDIDATES))  # type: ignore[misc]
 StepIndex: Any = namedtuple("StepIndex", list(LOOKAHEAD_BY_STEP))  # type: ignore[misc]
-STATUS_COLUMN = StatusIndex(*range(len(ALL_STATUS)))
-COLUMN = CandidateIndex(*range(len(ALL_CANDIDATES)))
-STEP_COLUMN = StepIndex(*range(len(LOOKAHEAD_BY_STEP)))
+STATUS_COLUMN: Any = StatusIndex(*range(len(ALL_STATUS)))
+COLUMN: Any = CandidateIndex(*range(len(ALL_CANDIDATES)))
+STEP_COLUMN: Any = StepIndex(*range(len(LOOKAHEAD_BY_STEP)))
 
 
 def schema_of(features: str, categories: Mapping[str, Sequence[str]]) -> Schema:
