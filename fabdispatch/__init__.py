@@ -3,7 +3,7 @@
 import gymnasium
 import lazy_loader
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 gymnasium.register("FabDispatch-v0", entry_point="fabdispatch.envs.fab.env:FabDispatchEnv")
 gymnasium.register(
