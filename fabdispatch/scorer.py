@@ -47,8 +47,7 @@ def _compile(function: Callable[..., None]) -> Any:
     return compiled_callback(function, SIGNATURE)
 
 
-@intrinsic
-def call_scorer(
+def _call_scorer(
     typing: Any, address: Any, status: Any, table: Any, draw: Any, parameters: Any, scores: Any
 ) -> Any:
     """In compiled code, call the scorer at `address`.
@@ -62,6 +61,9 @@ def call_scorer(
         return builder.call(builder.inttoptr(arguments[0], function.as_pointer()), arguments[1:])
 
     return numba.void(numba.int64, *SIGNATURE.args), emit
+
+
+call_scorer: Any = intrinsic(_call_scorer)  # Numba supplies the first argument.
 
 
 @runtime_checkable

@@ -2,19 +2,24 @@
 
 A ranking is one or more scorers, each breaking the ties that those before it leave. It arrives as
 one array that holds, for each scorer, its address, the number of its parameters, and those.
+
+The entry points count no references to arrays, so only a helper marked `_nrt=True` may make one.
 """
 
-from array import array
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 
 from fabdispatch._util.hashing import uniform
-from fabdispatch._util.jit import compiled, direct, inlined
+from fabdispatch._util.jit import direct, in_place
 from fabdispatch.datasets.fab.times import HOUR
+from fabdispatch.envs.fab.columns import WIDTHS
 from fabdispatch.envs.fab.sim.describing import describe
-from fabdispatch.envs.fab.sim.records import STAGE, START, WAITING, Request
+from fabdispatch.envs.fab.sim.floor import Floor
+from fabdispatch.envs.fab.sim.records import START, WAITING, Request, Tables
 from fabdispatch.scorer import Scorer, call_scorer
 
 NOTHING = -1  # In place of a lot's index in its queue.
@@ -27,21 +32,24 @@ def packed_ranking(scorers: Sequence[Scorer]) -> np.ndarray:
     return np.concatenate([part for pair in parts for part in pair], dtype=np.float64)
 
 
-@compiled
-def _scores(status: np.ndarray, table: np.ndarray, ranking: np.ndarray, draw: float) -> np.ndarray:
-    """[scorer, row]"""
-    count = at = 0
+@register_jitable(_nrt=True, forceinline=True)
+def _unpacked(packed: bytearray) -> np.ndarray:
+    return np.frombuffer(packed, WAITING)
+
+
+@register_jitable(forceinline=True)
+def _score(count: int, tables: Tables, ranking: np.ndarray, draw: float) -> int:
+    """Score the first `count` rows of the table. Returns the number of scorers."""
+    scorer = at = 0
     while at < len(ranking):
-        count, at = count + 1, at + 2 + int(ranking[at + 1])
-    scores, at = np.empty((count, len(table))), 0
-    for scorer in range(count):
         end = at + 2 + int(ranking[at + 1])
-        call_scorer(int(ranking[at]), status, table, draw, ranking[at + 2 : end], scores[scorer])
-        at = end
-    return scores
+        parameters, scores = ranking[at + 2 : end], tables.scores[scorer][:count]
+        call_scorer(int(ranking[at]), tables.status, tables.table[:count], draw, parameters, scores)
+        scorer, at = scorer + 1, end
+    return scorer
 
 
-@inlined
+@register_jitable(forceinline=True)
 def _outranks(scores: np.ndarray, row: int, other: int) -> bool:
     for scorer in range(len(scores)):
         if scores[scorer, row] != scores[scorer, other]:
@@ -49,12 +57,10 @@ def _outranks(scores: np.ndarray, row: int, other: int) -> bool:
     return False
 
 
-@compiled
-def _eligible(
-    queue: np.ndarray, stages: np.ndarray, changeovers: np.ndarray, request: Request
-) -> np.ndarray:
-    """Each lot that dedication and a minimum run leave to this tool, as a start of its own."""
-    starts = np.empty(len(queue), START)
+@register_jitable(forceinline=True)
+def _eligible(queue: Any, tables: Tables, request: Request) -> int:
+    """Make a start of each lot that dedication and a minimum run leave to this tool."""
+    stages, changeovers, starts = tables.stages, tables.changeovers, tables.starts
     count = 0
     for index in range(len(queue)):
         lot = queue[index]
@@ -68,18 +74,19 @@ def _eligible(
         start.weight, start.deadline = stage.weight, lot.deadline
         start.setup_time = changeovers[stage.changeovers + request.setup] / HOUR
         count += 1
-    return starts[:count]
+    return count
 
 
-@compiled
+@register_jitable(_nrt=True)
 def _form_batches(
-    queue: np.ndarray, stages: np.ndarray, starts: np.ndarray, scores: np.ndarray, overdue: float
-) -> np.ndarray:
+    queue: Any, stages: Any, starts: Any, scores: np.ndarray, overdue: float, leads: np.ndarray
+) -> None:
     """Fill one batch for each family in rank order, folding its members into the lead's start.
 
-    Returns each lot's lead: its own index if it runs alone, and `NOTHING` if it cannot start.
+    Writes each lot's lead: its own index if it runs alone, and `NOTHING` if it cannot start.
     """
-    leads = np.full(len(queue), NOTHING)
+    for index in range(len(queue)):
+        leads[index] = NOTHING
     settled = np.zeros(len(starts), np.bool_)
     family = np.empty(len(starts), np.int64)
     for oldest in range(len(starts)):
@@ -98,12 +105,11 @@ def _form_batches(
         too_small = starts[head].wafers < stage.min_wafers and not full
         if too_small and queue[starts[oldest].lead].arrived > overdue:
             leads[starts[head].lead] = NOTHING
-    return leads
 
 
-@inlined
+@register_jitable(forceinline=True)
 def _fill_batch(
-    starts: np.ndarray, scores: np.ndarray, rows: np.ndarray, room: int, leads: np.ndarray
+    starts: Any, scores: np.ndarray, rows: np.ndarray, room: int, leads: np.ndarray
 ) -> tuple[int, bool]:
     """Returns the best-ranked row, and whether a lot was left out for lack of room."""
     head, taken = NOTHING, 0
@@ -126,91 +132,121 @@ def _fill_batch(
         leads[starts[best].lead] = starts[head].lead
 
 
-@compiled
-def _legal(queue: np.ndarray, request: Request, tables: tuple, outlook: Any) -> Any:
-    """The legal starts and, in a group with batches, each lot's lead."""
-    stages, changeovers, loads, batch_ranking = tables
-    starts = _eligible(queue, stages, changeovers, request)
-    if not request.batches or not len(starts):
-        return starts, None
-    status, table = describe(queue, starts, stages, loads, request, outlook)
-    scores = _scores(status, table, batch_ranking, 0.0)
-    leads = _form_batches(queue, stages, starts, scores, request.overdue)
+@register_jitable
+def _legal(queue: Any, request: Request, tables: Tables, outlook: Any, batch_ranking: Any) -> int:
+    """Write the legal starts and, in a group with batches, each lot's lead. Returns how many."""
+    eligible = _eligible(queue, tables, request)
+    if not (request.batches and eligible):
+        return eligible
+    describe(queue, eligible, tables, request, outlook)
+    scores = tables.scores[: _score(eligible, tables, batch_ranking, 0.0)]
+    starts, lead_of = tables.starts[:eligible], tables.lead_of
+    _form_batches(queue, tables.stages, starts, scores, request.overdue, lead_of)
     count = 0
-    for row in range(len(starts)):
-        if leads[starts[row].lead] == starts[row].lead:
+    for row in range(eligible):
+        if lead_of[starts[row].lead] == starts[row].lead:
             starts[count] = starts[row]
             count += 1
-    return starts[:count], leads
+    return count
 
 
-@compiled
-def _pick(packed: bytearray, fields: tuple, tables: tuple, outlook: Any, ranking: Any) -> int:
-    queue, request = np.frombuffer(packed, WAITING), Request(*fields)
-    stages, _, loads, _ = tables
-    starts, _ = _legal(queue, request, tables, outlook)
-    if len(starts) < 2:
-        return starts[0].lead if len(starts) else NOTHING
-    status, table = describe(queue, starts, stages, loads, request, outlook)
-    scores = _scores(status, table, ranking, uniform(request.key, request.wafers))
+@in_place
+def _pick(
+    packed: bytearray, fields: tuple, arrays: tuple, outlook: Any, batch_ranking: Any, ranking: Any
+) -> int:
+    queue, request, tables = _unpacked(packed), Request(*fields), Tables(*arrays)
+    count = _legal(queue, request, tables, outlook, batch_ranking)
+    if count < 2:
+        return tables.starts[0].lead if count else NOTHING
+    describe(queue, count, tables, request, outlook)
+    scores = tables.scores[: _score(count, tables, ranking, uniform(request.key, request.wafers))]
     best = 0
-    for row in range(len(starts)):
+    for row in range(count):
         for scorer in range(len(scores)):
             if np.isnan(scores[scorer, row]):
                 return NAN_SCORE
         if _outranks(scores, row, best):
             best = row
-    return starts[best].lead
+    return tables.starts[best].lead
 
 
-@compiled
-def _leads(packed: bytearray, fields: tuple, tables: tuple, outlook: Any) -> list[int]:
-    starts, _ = _legal(np.frombuffer(packed, WAITING), Request(*fields), tables, outlook)
-    return [starts[row].lead for row in range(len(starts))]
-
-
-@compiled
-def _members(packed: bytearray, fields: tuple, tables: tuple, outlook: Any, lead: int) -> list[int]:
-    queue = np.frombuffer(packed, WAITING)
-    _, leads = _legal(queue, Request(*fields), tables, outlook)
-    return [index for index in range(len(queue)) if leads[index] == lead]
-
-
-@compiled
+@in_place
 def _fill(
-    packed: bytearray, fields: tuple, tables: tuple, outlook: Any, status_out: Any, table_out: Any
-) -> None:
-    queue, request = np.frombuffer(packed, WAITING), Request(*fields)
-    stages, _, loads, _ = tables
-    starts, _ = _legal(queue, request, tables, outlook)
-    status, table = describe(queue, starts, stages, loads, request, outlook)
-    for column in range(min(len(status), len(status_out))):
-        status_out[column] = status[column]
-    for row in range(min(len(table), len(table_out))):
-        for column in range(min(table.shape[1], table_out.shape[1])):
-            table_out[row, column] = table[row, column]
+    packed: bytearray,
+    fields: tuple,
+    arrays: tuple,
+    outlook: Any,
+    batch_ranking: Any,
+    status: np.ndarray,
+    table: np.ndarray,
+) -> int:
+    queue, request, tables = _unpacked(packed), Request(*fields), Tables(*arrays)
+    count = _legal(queue, request, tables, outlook, batch_ranking)
+    if count and len(status):
+        describe(queue, count, tables, request, outlook)
+        for column in range(min(len(tables.status), len(status))):
+            status[column] = tables.status[column]
+        for row in range(min(count, len(table))):
+            for column in range(min(tables.table.shape[1], table.shape[1])):
+                table[row, column] = tables.table[row, column]
+    return count
 
 
-class QueueFunctions(NamedTuple):
-    """Each takes a packed queue, a request, the tables, an outlook or None, and what is named.
+_NO_STATUS, _NO_TABLE = np.zeros(0, np.float32), np.zeros((0, 0), np.float32)
+_entry_points: dict[tuple[Any, bool], Callable[..., int]] = {}  # Finding one again is slow.
 
-    The tables are the stages, the changeovers, the groups' loads, and the ranking of batch members.
+
+class Candidates:
+    """Finds and ranks the legal starts of one floor's queues. A lot is its index in its queue.
+
+    Args:
+        floor: The floor.
+        outlook: The fields of an `Outlook`, if the look-ahead columns are kept.
+        scorers: The most that a ranking has.
     """
 
-    pick: Callable[..., int]  # A ranking. Returns the lead lot that it starts.
-    leads: Callable[..., list[int]]  # Returns each candidate's lead lot.
-    members: Callable[..., list[int]]  # A lead lot. Returns the lots of its batch.
-    fill: Callable[..., None]  # A status and a table. Writes as many columns as they are wide.
+    def __init__(self, floor: Floor, outlook: tuple | None, scorers: int) -> None:
+        layout = floor.layout
+        status, columns = WIDTHS["full" if outlook is None else "lookahead"]
+        self.room = room = 2 * len(floor.lots) + 1  # The longest queue that it can take.
+        tables = Tables(
+            stages=layout.columns,
+            changeovers=layout.changeovers,
+            loads=floor.loads,
+            bottleneck=layout.bottleneck,
+            starts=np.empty(room, START),
+            lead_of=np.empty(room, np.int64),
+            status=np.empty(status, np.float32),
+            table=np.empty((room, columns), np.float32),
+            scores=np.empty((scorers, room)),
+        )
+        self.tables, self.outlook = tuple(tables), outlook
+        self._leads, self._lead_of = tables.starts["lead"], tables.lead_of
 
+    def lead_of(self, lots: int) -> list[int]:
+        """After a call for a group with batches and this many lots waiting: each one's lead."""
+        return self._lead_of[:lots].tolist()
 
-def queue_functions(outlook: tuple | None) -> QueueFunctions:
-    """Compiled for outlooks only once there is one, since that takes longer."""
-    numbers = np.zeros(1)
-    request = (0.0, 0, 0, 0, False, False, 0.0, *[0] * 8)
-    common = bytearray(), request, (np.zeros(1, STAGE), numbers, array("d"), numbers), outlook
-    return QueueFunctions(
-        pick=direct(_pick, *common, numbers),
-        leads=direct(_leads, *common),
-        members=direct(_members, *common, 0),
-        fill=direct(_fill, *common, np.zeros(1, np.float32), np.zeros((1, 1), np.float32)),
-    )
+    def leads(self, packed: bytearray, request: tuple, batch_ranking: np.ndarray) -> list[int]:
+        """Each candidate's lead lot."""
+        tables, outlook = self.tables, self.outlook
+        count = self.fill(packed, request, tables, outlook, batch_ranking, _NO_STATUS, _NO_TABLE)
+        return self._leads[:count].tolist()
+
+    @cached_property
+    def pick(self) -> Callable[..., int]:
+        """`_pick`, compiled at first use. It returns the lead lot that the ranking starts."""
+        return self._entry_point(_pick, np.zeros(0))
+
+    @cached_property
+    def fill(self) -> Callable[..., int]:
+        """`_fill`, likewise. It writes as many columns as a status and a table are wide."""
+        return self._entry_point(_fill, _NO_STATUS, _NO_TABLE)
+
+    def _entry_point(self, function: Any, *examples: Any) -> Callable[..., int]:
+        key = function, self.outlook is None
+        if key not in _entry_points:
+            request = (0.0, 0, 0, 0, False, False, 0.0, *[0] * 7)
+            common = bytearray(), request, self.tables, self.outlook, np.zeros(0)
+            _entry_points[key] = direct(function, *common, *examples)
+        return _entry_points[key]

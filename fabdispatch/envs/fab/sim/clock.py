@@ -35,6 +35,8 @@ class Reusable(simpy.Event):
 class Alarm(Reusable):
     """A one-off event about `subject`."""
 
+    __slots__ = ("subject",)
+
     def __init__(self, subject: Any) -> None:
         self.subject = subject
 
@@ -42,6 +44,7 @@ class Alarm(Reusable):
 class Clock(simpy.Environment):
     """The fab's `simpy.Environment`, in minutes. Users may add processes of their own to it."""
 
+    __slots__ = ("agenda", "minute", "serials")
     minute: float
 
     def __init__(self) -> None:

@@ -8,44 +8,34 @@ import math
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 
-from fabdispatch._util.jit import compiled, inlined
 from fabdispatch.datasets.fab.times import HOUR
 from fabdispatch.envs.fab.columns import COLUMN, STATUS_COLUMN, STEP_COLUMN, WIDTHS
 from fabdispatch.envs.fab.sim.outlook import Outlook, tools_in_setup
 from fabdispatch.envs.fab.sim.plan import MIDDLE, NEAR
-from fabdispatch.envs.fab.sim.records import Request
+from fabdispatch.envs.fab.sim.records import Request, Tables
 
-_FULL_STATUS, _FULL_COLUMNS = WIDTHS["full"]
-_ALL_STATUS, _ALL_COLUMNS = WIDTHS["lookahead"]
+_, _FULL_COLUMNS = WIDTHS["full"]
 _STEP_COLUMNS = len(STEP_COLUMN)
 
 
-@compiled
-def describe(
-    queue: np.ndarray,
-    starts: np.ndarray,
-    stages: np.ndarray,
-    loads: Any,
-    request: Request,
-    outlook: Any,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The status and the table: the "full" columns or, given an outlook, the "lookahead" ones."""
-    status = np.empty(_FULL_STATUS if outlook is None else _ALL_STATUS, np.float32)
-    table = np.empty((len(starts), _FULL_COLUMNS if outlook is None else _ALL_COLUMNS), np.float32)
-    _write_status(status, queue, starts, stages, loads, request)
-    for row in range(len(starts)):
+@register_jitable
+def describe(queue: Any, count: int, tables: Tables, request: Request, outlook: Any) -> None:
+    """Write the status and `count` rows: the "full" columns or, given an outlook, all of them."""
+    stages, loads, status, table = tables.stages, tables.loads, tables.status, tables.table
+    starts = tables.starts[:count]
+    _write_status(queue, starts, tables, request)
+    for row in range(count):
         lot = queue[starts[row].lead]
         _write_row(table, row, lot, stages[lot.stage], starts[row], loads, request.now)
     if outlook is not None:
         _look_ahead(status, table, queue, starts, stages, loads, request, Outlook(*outlook))
-    return status, table
 
 
-@inlined
-def _write_status(
-    status: Any, queue: Any, starts: Any, stages: Any, loads: Any, request: Request
-) -> None:
+@register_jitable(forceinline=True)
+def _write_status(queue: Any, starts: Any, tables: Tables, request: Request) -> None:
+    stages, loads, status = tables.stages, tables.loads, tables.status
     process_time = setup_time = 0.0
     for row in range(len(starts)):
         process_time += stages[queue[starts[row].lead].stage].process_time
@@ -59,12 +49,12 @@ def _write_status(
     status[STATUS_COLUMN.tools_out] = request.tools_out
     status[STATUS_COLUMN.wip] = request.wip
     status[STATUS_COLUMN.queue_load] = loads[request.group]
-    status[STATUS_COLUMN.bottleneck_load] = loads[request.bottleneck]
+    status[STATUS_COLUMN.bottleneck_load] = loads[tables.bottleneck]
     status[STATUS_COLUMN.mean_process_time] = process_time / len(starts)
     status[STATUS_COLUMN.mean_setup_time] = setup_time / len(starts)
 
 
-@inlined
+@register_jitable(forceinline=True)
 def _write_row(
     table: Any, row: int, lot: Any, stage: Any, start: Any, loads: Any, now: float
 ) -> None:
@@ -93,19 +83,19 @@ def _write_row(
     table[row, COLUMN.work_to_bottleneck] = stage.work_to_bottleneck
 
 
-@inlined
+@register_jitable(forceinline=True)
 def _squashed(x: float) -> float:
     """Close to x when it is small, and never beyond -1 or 1. It costs less than tanh."""
     return x / (1 + abs(x))
 
 
-@inlined
+@register_jitable(forceinline=True)
 def _congestion(outlook: Outlook, loads: Any, group: int) -> float:
     """The group's queue for each tool that is up, in step times, squashed to lie under 1."""
     return _squashed(loads[group] / (2 * outlook.up_share[group] * outlook.fab[0].step_time))
 
 
-@compiled
+@register_jitable
 def _look_ahead(
     status: np.ndarray,
     table: np.ndarray,
@@ -159,7 +149,7 @@ def _look_ahead(
     _write_setups(table, queue, starts, stages, request, outlook)
 
 
-@inlined
+@register_jitable(forceinline=True)
 def _write_progress(
     table: Any, row: int, lot: Any, stage: Any, first: Any, fab: Any, now: float
 ) -> None:
@@ -182,7 +172,7 @@ def _write_progress(
     table[row, COLUMN.due_risk] = risk
 
 
-@inlined
+@register_jitable(forceinline=True)
 def _write_setups(
     table: Any, queue: Any, starts: Any, stages: Any, request: Request, outlook: Outlook
 ) -> None:
@@ -194,8 +184,14 @@ def _write_setups(
         table[row, COLUMN.min_run_shortfall] = 0.0
         if starts[row].setup_time:
             most = max(most, stages[queue[starts[row].lead].stage].setup + 1)
-    if not most:
-        return
+    if most:
+        _write_changes(table, queue, starts, stages, request.group, outlook, most)
+
+
+@register_jitable(_nrt=True)  # It makes arrays, which its callers may not.
+def _write_changes(
+    table: Any, queue: Any, starts: Any, stages: Any, group: int, outlook: Outlook, most: int
+) -> None:
     sharing, tools = np.zeros(most), np.full(most, -1)
     for lot in queue:
         if stages[lot.stage].setup < most:
@@ -205,7 +201,7 @@ def _write_setups(
             continue
         step = outlook.steps[outlook.step_of[queue[starts[row].lead].stage]]
         if tools[step.setup] < 0:
-            tools[step.setup] = tools_in_setup(outlook, request.group, step.setup)
+            tools[step.setup] = tools_in_setup(outlook, group, step.setup)
         table[row, COLUMN.changes_setup] = 1.0
         table[row, COLUMN.setup_length] = starts[row].setup_time / outlook.fab[0].step_time
         table[row, COLUMN.setup_lots] = math.log(sharing[step.setup])

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,9 +22,18 @@ class Dispatcher:
     """One tool group's. It holds addresses of machine code, so it never leaves its process."""
 
     ranking: np.ndarray | None  # None where the caller decides.
-    tables: tuple[Any, ...]  # As `QueueFunctions` take them.
-    looks_ahead: bool  # Whether `ranking` does.
-    in_order: bool  # With no hot lot waiting, `ranking` comes to arrival order.
+    batch_ranking: np.ndarray  # The model's, which fills a batch.
+    looks_ahead: bool = False  # Whether `ranking` does.
+    # With no hot lot waiting, `ranking` starts the oldest lot...
+    favours_oldest: bool = False  # ...where the tool may run it, and without a setup.
+    in_order: bool = False  # ...always.
+
+
+class _Packed(NamedTuple):
+    ranking: Any  # None unless every part compiles.
+    looks_ahead: bool
+    favours_oldest: bool
+    weighs_setups: bool
 
 
 class Dispatchers:
@@ -32,30 +41,34 @@ class Dispatchers:
 
     def __init__(self, floor: Floor) -> None:
         self.floor = floor
-        self.model = ModelRanking(floor.layout.fab)
-        self._packed: dict[tuple[int, ...], tuple[np.ndarray | None, bool]] = {}
-
-    @property
-    def model_looks_ahead(self) -> bool:
-        return any(self._pack(self._parts(self.model, group))[1] for group in self.floor.groups)
+        self.most_scorers = 1  # In any ranking so far.
+        self._packed: dict[tuple[int, ...], _Packed] = {}
+        model = ModelRanking(floor.layout.fab)
+        self._of_model = [self._for_group(model, group, None) for group in floor.groups]
+        self.model_looks_ahead = any(dispatcher.looks_ahead for dispatcher in self._of_model)
 
     def for_policy(self, policy: Policy | None, control: Collection[str]) -> list[Dispatcher]:
         """The model's ranking decides outside `control`. With no policy, the caller does inside."""
         self._packed.clear()  # It goes by identity, which means nothing once a policy is gone.
         return [
-            self._for_group(policy if group.name in control else self.model, group)
-            for group in self.floor.groups
+            self._for_group(policy, group, model.batch_ranking) if group.name in control else model
+            for group, model in zip(self.floor.groups, self._of_model, strict=True)
         ]
 
-    def _for_group(self, policy: Policy | None, group: Group) -> Dispatcher:
-        layout = self.floor.layout
-        batch_ranking, _ = self._pack(self._parts(self.model, group))
-        tables = layout.columns, layout.changeovers, self.floor.loads, batch_ranking
+    def _for_group(self, policy: Policy | None, group: Group, batch_ranking: Any) -> Dispatcher:
+        """With no `batch_ranking`, the policy fills batches too."""
         if policy is None:
-            return Dispatcher(None, tables, looks_ahead=False, in_order=False)
-        parts = self._parts(policy, group)
-        ranking, looks_ahead = self._pack(parts)
-        return Dispatcher(ranking, tables, looks_ahead, _keeps_arrival_order(parts, group))
+            return Dispatcher(None, batch_ranking)
+        packed = self._pack(self._parts(policy, group))
+        favours_oldest = packed.favours_oldest and not group.batches
+        setups_count = packed.weighs_setups and group.has_setups
+        return Dispatcher(
+            packed.ranking,
+            packed.ranking if batch_ranking is None else batch_ranking,
+            packed.looks_ahead,
+            favours_oldest,
+            in_order=favours_oldest and group.plain and not setups_count,
+        )
 
     def _parts(self, policy: Policy, group: Group) -> Sequence[Policy]:
         """The policies that decide at this group, each breaking the ties of those before it."""
@@ -65,23 +78,17 @@ class Dispatchers:
             return policy.rankings[group.number].rules
         return policy.rules if isinstance(policy, rules.Ranking) else [policy]
 
-    def _pack(self, parts: Sequence[Policy]) -> tuple[np.ndarray | None, bool]:
-        """The packed ranking, if every part compiles, and whether it looks ahead."""
+    def _pack(self, parts: Sequence[Policy]) -> _Packed:
         key = tuple(map(id, parts))
         if key not in self._packed:
             found = [compiled_rule(part) or part for part in parts]
             compilable = [part for part in found if isinstance(part, Compilable)]
-            self._packed[key] = None, False
+            ranking, ahead = None, False
             if len(compilable) == len(parts):
                 ahead = any(not LOOKAHEAD.isdisjoint(part.columns) for part in compilable)
                 schema = self.floor.layout.schemas["lookahead" if ahead else "full"]
-                scorers = [part.scorer(schema) for part in compilable]
-                self._packed[key] = packed_ranking(scorers), ahead
+                ranking = packed_ranking([part.scorer(schema) for part in compilable])
+                self.most_scorers = max(self.most_scorers, len(parts))
+            favours_oldest = set(key) <= {id(rules.priority), id(rules.setup), id(rules.fifo)}
+            self._packed[key] = _Packed(ranking, ahead, favours_oldest, id(rules.setup) in key)
         return self._packed[key]
-
-
-def _keeps_arrival_order(parts: Sequence[Policy], group: Group) -> bool:
-    ties = [rules.priority] if group.has_setups else [rules.priority, rules.setup]
-    deciding = [part for part in parts if not any(part is tie for tie in ties)]
-    only_fifo = len(deciding) == 1 and deciding[0] is rules.fifo and parts[-1] is rules.fifo
-    return group.plain and (not deciding or only_fifo)

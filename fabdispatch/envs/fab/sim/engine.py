@@ -14,7 +14,7 @@ from fabdispatch.datasets.fab.times import DAY, MAX_MINUTES, to_minutes
 from fabdispatch.datasets.fab_files import FabSource, load_fab
 from fabdispatch.decision import Decision, Policy, choose, feature_set_of, name_of
 from fabdispatch.envs.fab.columns import WIDTHS
-from fabdispatch.envs.fab.sim.candidates import NAN_SCORE, queue_functions
+from fabdispatch.envs.fab.sim.candidates import NAN_SCORE, Candidates
 from fabdispatch.envs.fab.sim.clock import Alarm, Reusable
 from fabdispatch.envs.fab.sim.dispatchers import Dispatcher, Dispatchers
 from fabdispatch.envs.fab.sim.entities import Group, Lot, Tool
@@ -54,26 +54,32 @@ class Simulation:
         self.tool: Tool | None = None  # The tool that is asking, if any.
         self._request: Any = None
         self._leads: list[int] | None = None  # None where every waiting lot is a candidate.
+        self._lead_of: list[int] = []  # Each waiting lot's lead, where there are batches.
         self._forced = 1  # A choice among this many is no choice.
         self._control: tuple[str, ...] = ()
         self._holding: Holding | None = None
         self._lookahead: Lookahead | None = None
-        self._outlook: tuple | None = None
         self._stale_at = math.inf  # When the look-ahead columns need working out again.
         self._compile()
-        if Dispatchers(self.floor).model_looks_ahead:
+        if self._maker.model_looks_ahead:
             self._look_ahead()
 
     def _compile(self) -> None:
-        self._functions = queue_functions(self._outlook)
-        self._dispatchers = Dispatchers(self.floor).for_policy(None, self._control)
+        self._maker = Dispatchers(self.floor)
+        self._dispatchers = self._maker.for_policy(None, self._control)
+        self._make_room()
+
+    def _make_room(self) -> None:
+        outlook = self._lookahead.outlook if self._lookahead else None
+        self._candidates = Candidates(self.floor, outlook, self._maker.most_scorers)
 
     def __getstate__(self) -> dict[str, Any]:
         """Machine code stays behind: another process has it at other addresses."""
-        return vars(self) | {"_functions": None, "_dispatchers": None}
+        return vars(self) | dict.fromkeys(("_maker", "_dispatchers", "_candidates"))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        for name, value in state.items():  # Through `vars`, every later read would be slower.
+            setattr(self, name, value)
         self._compile()
 
     @property
@@ -114,7 +120,8 @@ class Simulation:
         self, policy: Policy | None, groups: Iterable[str] | None, allow_wait: bool
     ) -> None:
         self._control = self.layout.group_names(self.layout.groups if groups is None else groups)
-        self._dispatchers = Dispatchers(self.floor).for_policy(policy, set(self._control))
+        self._dispatchers = self._maker.for_policy(policy, set(self._control))
+        self._make_room()
         for group in self.floor.groups:
             if group.paused:
                 group.paused.clear()
@@ -140,7 +147,7 @@ class Simulation:
             until: That minute. As in SimPy, events at `until` itself are left for later.
         """
         floor, clock = self.floor, self.clock
-        agenda, pending, held = clock.agenda, floor.pending, floor.held
+        agenda, pending, held, releases = clock.agenda, floor.pending, floor.held, floor.releases
         now, self.tool = floor.now, None
         while True:
             time, _, _, event = agenda[0]
@@ -149,7 +156,7 @@ class Simulation:
                     if self._serve(pending[0]):
                         return True
                     continue
-                if (held or not floor.releases.open_streams) and self._flush():
+                if (held or not releases.open_streams) and self._flush():
                     continue
             if time >= until:
                 floor.now = clock.minute = max(now, until) if until < math.inf else now
@@ -204,55 +211,65 @@ class Simulation:
     def _offer(self, tool: Tool, dispatcher: Dispatcher) -> bool:
         """Start the tool, or make it the one that asks the caller. False if it has no candidate."""
         group, ranking = tool.group, dispatcher.ranking
-        if group.plain and len(group.waiting) == 1 and (self._forced or ranking is not None):
-            self._begin(tool, 0, None)
+        if len(group.waiting) == 1 and group.plain and (self._forced or ranking is not None):
+            self._begin(tool, 0)
             return True
-        request = self._request_of(tool)
+        if dispatcher.favours_oldest and not group.hot and tool.is_ready_for(group.waiting[0]):
+            self._begin(tool, 0)
+            return True
+        request, candidates = self._request_of(tool), self._candidates
         # Looking ahead begins at the first real choice on every path, so that all choose alike.
-        if ranking is None or (dispatcher.looks_ahead and self._outlook is None):
+        if ranking is None or (dispatcher.looks_ahead and self._lookahead is None):
             return self._ask_caller(tool, request, dispatcher)
-        lead = self._functions.pick(
-            group.queue(), request, dispatcher.tables, self._outlook, ranking
-        )
-        if lead >= 0:
-            self._begin(tool, lead, request)
-        elif lead == NAN_SCORE:
-            raise FloatingPointError
-        return lead >= 0
+        tables, outlook, pick = candidates.tables, candidates.outlook, candidates.pick
+        lead = pick(group.queue(), request, tables, outlook, dispatcher.batch_ranking, ranking)
+        if lead < 0:
+            if lead == NAN_SCORE:
+                raise FloatingPointError
+            return False
+        if group.batches:
+            self._lead_of = candidates.lead_of(len(group.waiting))
+        self._begin(tool, lead)
+        return True
 
     def _ask_caller(self, tool: Tool, request: tuple, dispatcher: Dispatcher) -> bool:
         group, leads = tool.group, None
         if not group.plain:
-            leads = self._functions.leads(group.queue(), request, dispatcher.tables, self._outlook)
+            leads = self._candidates.leads(group.queue(), request, dispatcher.batch_ranking)
+            if leads and group.batches:
+                self._lead_of = self._candidates.lead_of(len(group.waiting))
         size = len(group.waiting if leads is None else leads)
         if size > self._forced:
             self.tool, self.size, self._request, self._leads = tool, size, request, leads
         elif leads:
-            self._begin(tool, leads[0], request)
+            self._begin(tool, leads[0])
         return size > 0
 
     def _keeps_setup(self, tool: Tool) -> bool:
         return tool.run_left > 0 and self.floor.now < tool.free_at + tool.group.min_run_wait
 
     def _request_of(self, tool: Tool) -> tuple:
-        """The fields of a `Request`, in its order."""
-        floor, group = self.floor, tool.group
-        # The margin covers rounding between arrived + wait, the alarm, and now - wait.
-        overdue = math.inf if group.flush else floor.now - group.batch_wait + 1e-7
+        """The fields of a `Request`, in its order. Also makes room to work on the tool's queue."""
+        floor, group, overdue = self.floor, tool.group, 0.0
+        wip = len(floor.lots)
+        if wip > self._candidates.room:
+            self._make_room()
+        if group.batches:
+            # The margin covers rounding between arrived + wait, the alarm, and now - wait.
+            overdue = math.inf if group.flush else floor.now - group.batch_wait + 1e-7
         return (
             floor.now,
             tool.number,
             tool.setup,
             tool.process,
-            group.choosy and self._keeps_setup(tool),
+            tool.run_left > 0 and self._keeps_setup(tool),
             group.batches,
             overdue,
             group.number,
             len(group.idle),
             group.tools_out,
-            len(floor.lots),
+            wip,
             floor.releases.count,
-            self.layout.bottleneck,
             tool.key,
             tool.wafers,
         )
@@ -283,14 +300,14 @@ class Simulation:
         """Whether time alone gets something started: a repair ends, or a wait runs out."""
         if group.flush or group.batch_wait < math.inf:
             return True
-        tables = self._dispatchers[group.number].tables
+        batch_ranking = self._dispatchers[group.number].batch_ranking
         for tool in group.tools if group.choosy else group.tools[:1]:
             request = Request(*self._request_of(tool))._replace(keeps_setup=False)
-            if self._functions.leads(group.queue(), tuple(request), tables, self._outlook):
+            if self._candidates.leads(group.queue(), tuple(request), batch_ranking):
                 return True
         return False
 
-    def _begin(self, tool: Tool, lead: int, request: tuple | None) -> None:
+    def _begin(self, tool: Tool, lead: int) -> None:
         """Start the lot at this index of the queue, with its batch, unless the tool is held."""
         group, holding = tool.group, self._holding
         if not group.batches:
@@ -298,8 +315,7 @@ class Simulation:
                 group.idle.remove(tool)
                 self.floor.start(tool, self._dequeue(group, lead))
             return
-        tables = self._dispatchers[group.number].tables
-        indices = self._functions.members(group.queue(), request, tables, self._outlook, lead)
+        indices = [index for index, its_lead in enumerate(self._lead_of) if its_lead == lead]
         if not (holding and holding.holds(tool, [group.waiting[index] for index in indices])):
             group.idle.remove(tool)
             lots = [self._dequeue(group, index) for index in reversed(indices)]
@@ -330,8 +346,7 @@ class Simulation:
     def _look_ahead(self) -> None:
         """Keep the look-ahead columns from now on. Until something reads one, they cost nothing."""
         self._lookahead = Lookahead(self.floor)
-        self._outlook = self._lookahead.outlook
-        self._functions = queue_functions(self._outlook)
+        self._make_room()
         self._refresh()
 
     def _refresh(self) -> None:
@@ -346,10 +361,11 @@ class Simulation:
             table: Where the candidates go, from its first row on.
         """
         group = (self.tool or self._asking()).group
-        if self._outlook is None and len(status) > _FULL_STATUS:
+        if self._lookahead is None and len(status) > _FULL_STATUS:
             self._look_ahead()
-        tables = self._dispatchers[group.number].tables
-        self._functions.fill(group.queue(), self._request, tables, self._outlook, status, table)
+        candidates, batch_ranking = self._candidates, self._dispatchers[group.number].batch_ranking
+        tables, outlook, fill = candidates.tables, candidates.outlook, candidates.fill
+        fill(group.queue(), self._request, tables, outlook, batch_ranking, status, table)
 
     def decision(self, features: str = "full", rows: np.ndarray | None = None) -> Decision:
         """The choice in hand. Until it is made, a policy can also read the look-ahead columns.
@@ -378,7 +394,7 @@ class Simulation:
             raise IndexError(f"row {row} is not one of the {self.size} candidates")
         self.tool = None
         self.choices += 1
-        self._begin(tool, row if self._leads is None else self._leads[row], self._request)
+        self._begin(tool, row if self._leads is None else self._leads[row])
         if not (tool.group.idle and tool.group.waiting):
             del self.floor.pending[0]
 

@@ -93,6 +93,8 @@ class Lot(Reusable):
 class Window(Reusable):
     """An open queue-time limit. As an event, it is its own deadline."""
 
+    __slots__ = ("deadline", "open", "opened_by", "over", "weight")
+
     def __init__(self, lot: Lot, opened_by: Stage, now: float) -> None:
         self.weight = lot.weight
         self.opened_by = opened_by
@@ -150,6 +152,13 @@ class Tool(Reusable):
         self.up_at = 0.0
         self.service_at = math.inf  # In wafers.
         self.fails_at = math.inf  # In busy time.
+
+    def is_ready_for(self, lot: Lot) -> bool:
+        """Whether it is set up for the lot, which is bound to no other tool."""
+        stage = lot.stage
+        if stage.setup and (stage.setup != self.setup or stage.changeovers[self.setup]):
+            return False
+        return lot.dedication.get(stage.same_tool_as, self.number) == self.number
 
     def minutes_by_state(self, now: float) -> dict[str, float]:
         """Time so far in each state but idle: what is booked, less what is still to come."""

@@ -323,23 +323,24 @@ class Floor:
         )
 
     def _open_window(self, lot: Lot) -> None:
-        for window in lot.windows:
-            if window.opened_by is lot.stage:  # Rework has run the step again.
-                self._close(window)
         window = Window(lot, lot.stage, self.now)
+        lot.deadline = window.deadline
+        for other in lot.windows:
+            if other.opened_by is lot.stage:  # Rework has run the step again.
+                self._close(other)
+            elif other.open:
+                lot.deadline = min(lot.deadline, other.deadline)
         lot.windows += (window,)
-        lot.deadline = min(other.deadline for other in lot.windows if other.open)
         self.clock.later(window.deadline, window, [self._overrun])
 
     def _close_windows(self, lot: Lot, reached: int) -> None:
-        lot.deadline, still_open = math.inf, []
-        for window in lot.windows:
+        windows, lot.windows, lot.deadline = lot.windows, (), math.inf
+        for window in windows:
             if window.opened_by.limit_to <= reached:
                 self._close(window)
             elif window.open:
-                still_open.append(window)
+                lot.windows += (window,)
                 lot.deadline = min(lot.deadline, window.deadline)
-        lot.windows = tuple(still_open)
 
     def _close(self, window: Window) -> None:
         if window.open and window.over:

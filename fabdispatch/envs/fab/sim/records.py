@@ -1,7 +1,7 @@
 """The records through which the engine hands a queue to compiled code."""
 
 import struct
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -65,6 +65,23 @@ class Request(NamedTuple):
     tools_out: int
     wip: int
     released: int
-    bottleneck: int
     key: int  # With `wafers`, what the decision's random draw is made from.
     wafers: int
+
+
+class Tables(NamedTuple):
+    """What compiled code reads of a fab, and the room that it works in. Passed as a plain tuple.
+
+    Making arrays, and counting references to them, would cost more than ranking a usual queue.
+    """
+
+    stages: np.ndarray  # Of `STAGE`.
+    changeovers: np.ndarray
+    loads: Any  # Hours queued for each tool, by group.
+    bottleneck: int
+    # Each call overwrites the rest, which have room for the longest queue.
+    starts: np.ndarray  # Of `START`.
+    lead_of: np.ndarray  # In a group with batches, each waiting lot's lead.
+    status: np.ndarray
+    table: np.ndarray  # [row, column]
+    scores: np.ndarray  # [scorer, row]
