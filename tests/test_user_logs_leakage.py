@@ -201,6 +201,53 @@ def test_lots_that_come_with_their_class_show_that_it_is_no_reason():
     assert outcome(frame.drop(columns=["lot", "arrived", "due"]), "hot") == "asks"
 
 
+def by_hand(frame, share):
+    """A FIFO log in which some decisions take any lot, perhaps the usual one; and their rows."""
+    manual = pd.Series(some(frame, share)).groupby(frame.decision).transform("first")
+    return prefer(frame, manual * noise(frame, 1000)), manual
+
+
+@pytest.mark.parametrize("spelling", [(1, 0), (True, False), ("x", None), ("Y", "N")])
+def test_a_rare_flag_asks_until_two_flagged_lots_meet(spelling):
+    frame, manual = by_hand(fifo_log(400), 0.06)
+    flagged = manual & frame.chosen
+    assert (flagged & (fifo_log(400).chosen == 1)).any()
+    assert outcome(frame.assign(flag=np.where(flagged, *spelling)), "flag") == "asks"
+
+    flagged[(manual & ~frame.chosen).idxmax()] = True
+    assert outcome(frame.assign(flag=np.where(flagged, *spelling)), "flag") == "kept"
+
+
+def test_a_rare_flag_that_sometimes_loses_needs_no_question():
+    frame = fifo_log(2000)
+    hot = some(frame, 0.008)
+    frame = prefer(frame, hot & (frame.decision % 16 > 0))
+    assert outcome(frame.assign(hot=hot * 1), "hot") == "kept"
+
+
+def test_a_rare_flag_that_lots_come_with_needs_no_question():
+    frame = line_log("hot", decisions=150, length=6)[HONEST]
+    assert outcome(frame.assign(hot=(frame.hot != "") * 1), "hot") == "kept"
+
+
+@pytest.mark.parametrize("spelling", [(1, 0), ("engineer", None)])
+@pytest.mark.parametrize("on", ["every row", "the usual pick"])
+@pytest.mark.parametrize(("share", "result"), [(0.05, "asks"), (0.3, "left out")])
+def test_a_flag_for_overridden_decisions_is_never_kept(spelling, on, share, result):
+    usual = fifo_log(400).chosen == 1
+    frame, _ = by_hand(fifo_log(400), share)
+    skipped = usual & ~frame.chosen
+    flagged = skipped.groupby(frame.decision).transform("any") if on == "every row" else skipped
+    assert outcome(frame.assign(flag=np.where(flagged, *spelling)), "flag") == result
+
+
+@pytest.mark.parametrize("share", [0.01, 0.03])
+def test_a_flag_for_lots_on_hold_stays(share):
+    frame = fifo_log(400)
+    held = some(frame, share)
+    assert outcome(prefer(frame, ~held).assign(hold=held * 1), "hold") == "kept"
+
+
 def test_a_tool_that_always_finds_its_recipe_asks_unless_its_changes_show_the_order():
     frame = fifo_log(low=30, high=60)
     frame["setup"] = np.array(["oxide", "poly", "metal"])[frame.decision**2 // 7 % 3]

@@ -80,6 +80,12 @@ class Choices:
         """Each decision's first chosen row."""
         return self.queues.first + self.queues.first_marked(self.chosen)
 
+    def unusual_rows(self, sample: Sample) -> np.ndarray:
+        """The rows whose value, or blank, is not the commonest among those passed over."""
+        values = np.nan_to_num(sample.values, nan=-np.inf)
+        found, counts = np.unique(values[self.passed], return_counts=True)
+        return values != found[counts.argmax()]
+
     def previous(self, ids: np.ndarray) -> np.ndarray:
         """For each row, the last row before it in time that has the same id, or -1."""
         rows = np.lexsort((self.queues.each(np.argsort(self.order)), ids))

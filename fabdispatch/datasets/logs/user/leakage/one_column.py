@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fabdispatch.datasets.logs.reading import COUNT, FLAG
+from fabdispatch.datasets.logs.reading import COUNT
 from fabdispatch.datasets.logs.user.kinds import Sample
 from fabdispatch.datasets.logs.user.leakage.choices import (
     MIN_CASES,
@@ -48,19 +48,12 @@ def row_order(sample: Sample, queues: Queues, chosen: np.ndarray) -> str:
     return "the row's place in its decision" if is_place else ""
 
 
-def _unusual_rows(sample: Sample, choices: Choices) -> np.ndarray:
-    """The rows whose value, or blank, is not the commonest among those passed over."""
-    values = np.nan_to_num(sample.values, nan=-np.inf)
-    found, counts = np.unique(values[choices.passed], return_counts=True)
-    return values != found[counts.argmax()]
-
-
 def _markings(sample: Sample, choices: Choices) -> Iterator[tuple[np.ndarray, str]]:
     """Sets of rows that might be the chosen ones."""
     blank = np.isnan(sample.values)
     yield ~blank, "is filled in for the chosen row alone"
     yield blank, "is blank for the chosen row alone"
-    yield _unusual_rows(sample, choices) & ~blank, "has one value on all but the chosen row"
+    yield choices.unusual_rows(sample) & ~blank, "has one value on all but the chosen row"
     codes = np.searchsorted(sample.distinct, sample.values)
     taken, passed = (
         np.bincount(codes[rows], minlength=len(sample.distinct) + 1)
@@ -102,7 +95,7 @@ def rewritten(sample: Sample, choices: Choices) -> Finding | None:
 
 def always_wins(sample: Sample, choices: Choices, rules: Rules) -> Finding | None:
     """Values on few rows, all of them chosen: a hot-lot class, or the reason for an override."""
-    queues, marks = choices.queues, _unusual_rows(sample, choices)
+    queues, marks = choices.queues, choices.unusual_rows(sample)
     marked = (queues.count(marks & choices.chosen) > 0) & choices.real
     lost = queues.count(marks & choices.passed) > 0
     luck = np.log(queues.count(choices.chosen) / queues.sizes)[marked].sum()
@@ -119,13 +112,7 @@ def always_wins(sample: Sample, choices: Choices, rules: Rules) -> Finding | Non
         # Where only newcomers are chosen, the lots that stay behind may happen to be all alike.
         is_own = choices.came_marked(marks)
         return None if is_own else Finding((sample,), "stands out on chosen rows alone")
-    # A flag that also falls on the usual pick is no override, if it is too rare to meet itself.
-    is_remark = sample.role.kind == "category" and sample.role.form != FLAG
-    is_flag = values == 1 and not (is_remark and np.isnan(sample.values).any())
-    on_usual = agreed > 0 or (marks & ~queues.each(choices.real)).any()
-    meetings = marks.mean() * (queues.sizes[marked] - 1).sum() / 2
-    came_later = choices.lots_recur and not choices.came_marked(marks)
-    if is_flag and on_usual and meetings < UNLIKELY and not came_later:
+    if values == 1 and lost.sum() >= 2:  # A record of the choice is not on rows that lost.
         return None
     sign = (
         f"stands out in {marked.sum():,} decisions, always on the chosen row, as a hot-lot class "

@@ -9,6 +9,7 @@ from itertools import product
 
 import numpy as np
 
+from fabdispatch.datasets.logs.reading import FLAG
 from fabdispatch.datasets.logs.user.kinds import Sample
 from fabdispatch.datasets.logs.user.leakage.choices import MIN_CASES, UNLIKELY, Choices, Finding
 from fabdispatch.datasets.logs.user.leakage.two_columns import in_codes_of
@@ -100,42 +101,52 @@ class Rules:
 
 
 def records_overrides(sample: Sample, choices: Choices, rules: Rules) -> Finding | None:
-    """A status, or a remark on a row that was passed over, that marks the overridden decisions."""
-    queues, filled = choices.queues, ~np.isnan(sample.values)
-    one_each = (queues.count(filled) <= 1).mean() >= 0.98
-    is_remark = one_each and (filled & choices.passed).sum() > filled.sum() / 2
-    if sample.role.kind == "timestamp" or not (sample.role.part == "status" or is_remark):
+    """A status, or a mark on a row that was passed over, that shows the overridden decisions."""
+    if sample.role.kind == "timestamp":
         return None
-    _, codes, counts = np.unique(queues.low(sample.values), return_inverse=True, return_counts=True)
+    queues, values = choices.queues, sample.values
+    if sample.role.part == "candidate":
+        if not np.isnan(values).any():  # A flag has its 0 where a remark has a blank.
+            values = np.where(choices.unusual_rows(sample), values, np.nan)
+        filled = ~np.isnan(values)
+        one_each = (queues.count(filled) <= 1).mean() >= 0.98
+        if not (one_each and (filled & choices.passed).sum() > filled.sum() / 2):
+            return None
+    values = queues.low(values)
+    _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
     commonest = np.argsort(-counts, kind="stable")[: _COMMONEST if sample.categories else 2]
+    mostly_blank = np.isnan(values).mean() > 0.5
+    is_text = mostly_blank and len(sample.categories) > 1 and sample.role.form != FLAG
+    is_text &= sample not in rules.matched
     # Of a flag, either value may be the one for decisions that follow the rule.
-    orders = [commonest, commonest[::-1]] if len(counts) == 2 else [commonest]
-    findings = (_marks_overrides(sample, codes, order, choices, rules) for order in orders)
-    return next(filter(None, findings), None)
+    for tried in [commonest, commonest[::-1]] if len(counts) == 2 else [commonest]:
+        if finding := _marks_overrides(sample, codes, tried, is_text, rules):
+            return finding
+    return None
 
 
 def _marks_overrides(
-    sample: Sample, codes: np.ndarray, tried: np.ndarray, choices: Choices, rules: Rules
+    sample: Sample, codes: np.ndarray, tried: np.ndarray, is_text: bool, rules: Rules
 ) -> Finding | None:
     """`codes` are each decision's value. The first of those `tried` is taken to say nothing."""
-    queues, (plain, *others) = choices.queues, tried
+    queues, (plain, *others) = rules.choices.queues, tried
     if not (usual := rules.usual(codes == plain)):
         return None
     # Routine remarks would hide the reasons among them, so common values are set apart.
     markings = [codes != plain, *(codes == code for code in others)]
     markings += [(codes != plain) & (codes != code) for code in others]
-    mostly_blank = np.isnan(queues.low(sample.values)).mean() > 0.5
-    is_text = mostly_blank and len(sample.categories) > 1 and sample not in rules.matched
     telling, doubt = usual.luck < 1, None
     for marked in markings:
-        here, in_order = marked & telling, marked[choices.order]
+        here, in_order = marked & telling, marked[rules.choices.order]
         # A state that lasts, as a shift does, is a cause.
         lasts = (in_order[1:] & in_order[:-1]).sum() > marked.sum() * (1 + marked.mean()) / 2
         if here.sum() < 2 * MIN_CASES or lasts:
             continue
         # Under a mode with a rule of its own, the usual pick wins when the two rules agree.
         second, by_luck = rules.best(here), usual.luck[here].sum()
-        if second and second.wins[here].mean() >= 0.95 and second.luck[here].mean() < 0.6:
+        if second and (second.wins[here].mean() < 0.95 or second.luck[here].mean() >= 0.6):
+            second = None
+        if second:
             agree = queues.count(second.rows & usual.rows) / queues.count(second.rows)
             by_luck = agree[telling].mean() * here.sum()
         wins = usual.wins[here]
@@ -144,5 +155,9 @@ def _marks_overrides(
         drop = usual.wins[(codes == plain) & telling].mean() - wins.mean()
         if is_text and drop > max(0.25, 2 / np.sqrt(len(wins))):
             sign = "is mostly blank, and the usual rule often fails where it is filled in"
+            doubt = Finding((sample,), sign, certain=False)
+        # So few decisions may all go against the usual pick by luck, under an honest mode too.
+        elif not (second or wins.any()) and drop >= 0.9 and marked is markings[0]:
+            sign = f"stands out in {len(wins):,} decisions, and the usual rule fails in all of them"
             doubt = Finding((sample,), sign, certain=False)
     return doubt
