@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from fabdispatch._util.files import read_text
-from fabdispatch.datasets.jobshop.limits import MAX_MEGABYTES, folded
+from fabdispatch.datasets.jobshop.limits import MAX_MEGABYTES
+from fabdispatch.datasets.tables.names import fold
 from fabdispatch.datasets.tables.roles import Role, match_roles
 from fabdispatch.errors import InputError
 
@@ -52,7 +53,7 @@ def read_bounds(path: Path) -> dict[str, Bounds]:
                 raise InputError(f"{where}: {key} must be a number from 0 up, got {value!r:.40}")
         lower, best = (figures[key] or figures["optimum"] for key in ("lower_bound", "upper_bound"))
         bounds = Bounds(where, figures["jobs"], figures["machines"], lower, best)
-        if (first := found.setdefault(folded(name), bounds)) != bounds:
+        if (first := found.setdefault(fold(name), bounds)) != bounds:
             raise InputError(
                 f"{where}: {first.where.rpartition(', ')[2]} has other figures for {name}"
             )

@@ -2,7 +2,6 @@
 
 import math
 import re
-import unicodedata
 from fractions import Fraction
 from numbers import Integral
 from pathlib import Path
@@ -37,11 +36,6 @@ def check_size(jobs: int, machines: int, where: str = "", full: bool = False) ->
         fault = f"{jobs}x{machines} is more than the limit of {MAX_OPERATIONS:,} operations"
         raise InputError(prefix + fault)
     return jobs, machines
-
-
-def folded(name: str) -> str:
-    """What is left of a name without its case, spacing and choice of Unicode form."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def stem_of(path: Path) -> str:

@@ -8,7 +8,8 @@ from fabdispatch._util import file_kinds
 from fabdispatch.datasets.jobshop.bounds import Bounds, is_bounds_file, read_bounds
 from fabdispatch.datasets.jobshop.instance import Instance
 from fabdispatch.datasets.jobshop.instance_files import read_instances
-from fabdispatch.datasets.jobshop.limits import folded, natural_order, stem_of
+from fabdispatch.datasets.jobshop.limits import natural_order, stem_of
+from fabdispatch.datasets.tables.names import fold
 from fabdispatch.datasets.tables.roles import Columns
 from fabdispatch.errors import InputError
 
@@ -36,12 +37,12 @@ def read_folder(folder: Path, columns: Columns = (), sheet: str | None = None) -
     for file in files:
         instances = read_instances(file, columns, sheet)
         for instance in instances:
-            name = folded(instance.name)
+            name = fold(instance.name)
             if homes.setdefault(name, file) != file:
                 fault = f"{homes[name]} and {file} both hold an instance named {instance.name}"
                 raise InputError(f"{fault}; rename or remove one")
             names = (name, file.name, stem_of(file)) if len(instances) == 1 else (name,)
-            own = next((bounds[key] for key in map(folded, names) if key in bounds), None)
+            own = next((bounds[key] for key in map(fold, names) if key in bounds), None)
             suite.append(_with_bounds(instance, own) if own else instance)
     return suite
 

@@ -5,6 +5,9 @@ import unicodedata
 
 from fabdispatch.errors import InputError
 
+# What labels a row of totals. Both Python and Arrow read this pattern.
+TOTAL = r"(?i)^((grand |sub)?total[es]?( général)?|sum(me|a)?|somme|"
+TOTAL += r"gesamt\w*|ergebnis|razem|合[計计])\W*$"
 _ACCENT = re.compile("[\u0300-\u036f]")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[^\W\d])(?=\d)")
 _BARE_LETTERS = str.maketrans("\u0142\u00f8\u0131\u0111", "loid")  # Strokes are no accents.
@@ -29,8 +32,8 @@ def ask(source: object, doubt: str, *options: str) -> Question:
 
 
 def fold(name: object) -> str:
-    """What two spellings of one name share: case, spacing and how accents are stored aside."""
-    return " ".join(unicodedata.normalize("NFC", str(name)).casefold().split())
+    """What two spellings of one name share: case, spacing, width and Unicode form aside."""
+    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
 
 
 def words(heading: str) -> list[str]:

@@ -133,6 +133,12 @@ def option(role: str, heading: str) -> str:
     return f"`columns='{role}={heading}'`"
 
 
+def either(table: "Table", role: str, names: Sequence[str]) -> Question:
+    """The question of which of some columns plays a role."""
+    doubt = f"{' and '.join(names)} could each be the {role}"
+    return ask(table.where(), doubt, *(option(role, name) for name in names))
+
+
 def unassigned(table: "Table", roles: Sequence[str]) -> Question:
     """The question of which columns play some roles that no heading fits."""
     doubt = f"no column is known to be the {' or the '.join(roles)}, of {listed(table.names)}"
@@ -165,8 +171,7 @@ def match_roles(table: "Table", roles: Sequence[Role], columns: Columns = ()) ->
             fitting = [name for name in free if role.fits(name)]
             free = [name for name in free if name not in fitting]
         if any(not table[name].equals(table[fitting[0]]) for name in fitting[1:]):
-            doubt = f"{' and '.join(fitting)} could each be the {role.name}"
-            raise ask(table.where(), doubt, *(option(role.name, name) for name in fitting))
+            raise either(table, role.name, fitting)
         if fitting:
             found[role.name] = fitting[0]
     if missing := [role.name for role in roles if role.required and role.name not in found]:

@@ -44,8 +44,7 @@ class Row:
         if text is not None:
             return text
         if column in self.table:
-            fix = "fill it in, or remove the row if it is a note or total"
-            raise self.error(column, f"this cell is empty; {fix}")
+            raise self.table.empty_cell(self.index, column)
         raise self.error(None, f"this row needs the column {column}; add it to the header")
 
     def keyword(self, column: str, meanings: Mapping[str, T], default: str | None = None) -> T:

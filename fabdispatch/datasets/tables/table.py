@@ -1,7 +1,8 @@
 """A user's table, whatever it came from. Columns are fetched one at a time, to spare memory."""
 
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -12,7 +13,13 @@ import pyarrow.compute as pc
 
 from fabdispatch.datasets.tables.names import fold
 from fabdispatch.datasets.tables.numbers import decimal_mark
-from fabdispatch.datasets.tables.parsing import as_column, is_blank, is_text, sample_of
+from fabdispatch.datasets.tables.parsing import (
+    AmbiguousError,
+    as_column,
+    is_blank,
+    is_text,
+    sample_of,
+)
 from fabdispatch.errors import InputError, unknown
 
 MAX_ROWS = 100_000_000
@@ -90,8 +97,7 @@ class Table:
 
     def texts(self, name: str) -> list[str]:
         """A column's cells as text, with "" for an empty one and one spelling of each accent."""
-        if not self.is_plain(name):
-            raise InputError(f"{self.source}, column {name}: each cell must be one value")
+        self.require_plain(name)
         cells = self[name].cast(pa.string()).fill_null("").to_pylist()
         return [text if text.isascii() else unicodedata.normalize("NFC", text) for text in cells]
 
@@ -104,6 +110,11 @@ class Table:
         if self.all_text or is_text(cells := self[name]):
             return True
         return bool(pa.types.is_primitive(cells.type) or pa.types.is_decimal(cells.type))
+
+    def require_plain(self, name: str) -> None:
+        """Refuse a column of lists, records or raw bytes."""
+        if not self.is_plain(name):
+            raise InputError(f"{self.source}: column {name} holds neither text nor numbers")
 
     def _tidied(self, index: int) -> pa.ChunkedArray:
         cells = as_column(self.fetch(index))
@@ -136,6 +147,20 @@ class Table:
     def error(self, row: int | None, name: str | None, message: str) -> InputError:
         """An error at the place that `where` gives."""
         return InputError(f"{self.where(row, name)}: {message}")
+
+    def empty_cell(self, row: int, name: str) -> InputError:
+        """The error for a cell that is needed."""
+        fix = "fill it in, or remove the row if it is a note or total"
+        return self.error(row, name, f"this cell is empty; {fix}")
+
+    @contextmanager
+    def parsing(self, name: str, rows: np.ndarray | None = None) -> Iterator[None]:
+        """While a column, or these rows of it, is parsed: give an ambiguous cell its place."""
+        try:
+            yield
+        except AmbiguousError as doubt:
+            row = doubt.row if rows is None else rows[doubt.row]
+            raise self.error(row, name, str(doubt)) from None
 
     def refuse(self, wrong: np.ndarray, name: str, expected: str, fix: str) -> None:
         """Raise an error at the first `wrong` row, if there is one."""

@@ -70,8 +70,10 @@ def _check_extent(path: Path, file: File) -> None:
         for name in archive.namelist():
             with archive.open(name) as part:
                 last = _LAST_CELL.search(part.read(4096))
-            columns = last and sum((c - 64) * 26**i for i, c in enumerate(reversed(last[1])))
-            if last and columns and columns * int(last[2]) > MAX_CELLS:
+            if not last:
+                continue
+            columns = sum((letter - 64) * 26**i for i, letter in enumerate(reversed(last[1])))
+            if columns * int(last[2]) > MAX_CELLS:
                 fault = f"a sheet reaches to {(last[1] + last[2]).decode()}"
                 fix = "delete the rows and columns beyond the table"
                 raise InputError(f"{file}: {fault}, past the limit of {MAX_CELLS:,} cells; {fix}")

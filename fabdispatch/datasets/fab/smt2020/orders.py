@@ -106,8 +106,7 @@ def _texts(table: Table, column: str) -> np.ndarray:
 
 def _require(table: Table, column: str) -> None:
     if (empty := ~_filled(table, column)).any():
-        fix = "fill it in, or remove the row if it is a note or total"
-        raise table.error(int(empty.argmax()), column, f"this cell is empty; {fix}")
+        raise table.empty_cell(int(empty.argmax()), column)
 
 
 def _day_first(table: Table) -> bool | None:
@@ -120,10 +119,8 @@ def _seconds(table: Table, column: str, day_first: bool | None) -> np.ndarray:
         _require(table, column)
     if not _filled(table, column).any():
         return np.full(len(table), np.nan)
-    try:
+    with table.parsing(column):
         dates = parse_dates(table[column], day_first)
-    except AmbiguousError as error:
-        raise table.error(error.row, column, str(error)) from None
     wrong = np.isnan(dates.values) if column == "START" else dates.unreadable
     table.refuse(wrong | dates.time_of_day, column, _A_DATE, "correct it")
     return dates.values

@@ -166,7 +166,8 @@ class Builder:
         """Whether this is a yes/no column whose empty cells say no, as beside an x."""
         only_marks = bool((values == 1).any() and not (values == 0).any())
         if role.kind == "number":
-            if self.model is None and _is_binary(values) and (only_marks or _is_full(values)):
+            is_full = not np.isnan(values).any()
+            if self.model is None and _is_binary(values) and (only_marks or is_full):
                 self._learn(role, form=FLAG)
             return self.roles[role.name].form == FLAG
         if role.form != FLAG or self.model is None:
@@ -176,14 +177,10 @@ class Builder:
         marked = only_marks and len(self.queues) >= _MANY_DECISIONS and "false" in known
         return MISSING not in known or marked
 
-    def _require_plain(self, name: str) -> None:
-        if self.model and not self.table.is_plain(name):
-            raise InputError(f"{self.table.source}: column {name} holds neither text nor numbers")
-
     def _measured(self, role: Role) -> np.ndarray:
         """A column of numbers or times, in grouped order."""
         table, name = self.table, role.name
-        self._require_plain(name)
+        table.require_plain(name)
         if role.form == FLAG and not (flags := read_flags(table[name])).unreadable.any():
             return flags.values[self.queues.rows]
         read = (read_numbers if role.kind == "number" else read_times)(table, role)
@@ -211,7 +208,7 @@ class Builder:
 
     def _categories(self, role: Role) -> tuple[np.ndarray, tuple[str, ...]]:
         """A column's codes in grouped order, and their names."""
-        self._require_plain(role.name)
+        self.table.require_plain(role.name)
         cells, rows = self.table[role.name], self.queues.rows
         if role.form == FLAG:
             flags = read_flags(cells)
@@ -229,10 +226,6 @@ class Builder:
 
 def _is_binary(values: np.ndarray) -> bool:
     return bool(((values == 0) | (values == 1) | np.isnan(values)).all())
-
-
-def _is_full(values: np.ndarray) -> bool:
-    return not np.isnan(values).any()
 
 
 def _stacked(columns: dict[Column, np.ndarray], rows: int) -> np.ndarray:

@@ -28,7 +28,7 @@ def read_flags(cells: Cells) -> Parsed:
 
 def _folded(name: str) -> str:
     """What the spellings of one category share: case, spacing, width and a final stop aside."""
-    return fold(unicodedata.normalize("NFKC", name)).removesuffix(".")
+    return fold(name).removesuffix(".")
 
 
 def spellings_of(model: Schema | None) -> dict[str, str]:

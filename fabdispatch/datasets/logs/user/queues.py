@@ -10,13 +10,13 @@ import pyarrow.compute as pc
 
 from fabdispatch._util import ragged
 from fabdispatch.datasets.logs.user.cells import read_flags
+from fabdispatch.datasets.tables.names import TOTAL
 from fabdispatch.datasets.tables.parsing import as_floats, as_mask, distinct, is_blank
 from fabdispatch.datasets.tables.table import Table
 from fabdispatch.errors import InputError
 
 MAX_QUEUE = 100_000
 _LISTED = 8
-_TOTAL = r"^((grand |sub)?totals?( général)?|sum(me)?|somme|gesamt\w*|ergebnis)\W*$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,13 +88,12 @@ def group(table: Table, name: str) -> Queues:
     """The table's decisions, by the numbers in their ids, or else as they first appear."""
     if not len(table):
         raise InputError(f"{table.source}: no rows below the header")
-    if not table.is_plain(name):
-        raise InputError(f"{table.source}: column {name} holds neither text nor numbers")
+    table.require_plain(name)
     ids, codes = distinct(table[name])
     if (empty := is_blank(ids)).any():
         fix = "fill it in, or remove the row if it is a note or total"
         raise table.error(int(empty[codes].argmax()), name, f"the decision's id is missing; {fix}")
-    if (totals := as_mask(pc.match_substring_regex(ids, _TOTAL, ignore_case=True))).any():
+    if (totals := as_mask(pc.match_substring_regex(ids, TOTAL))).any():
         raise table.error(int(totals[codes].argmax()), name, "this row is a total; remove it")
     sizes = np.bincount(codes)
     if sizes.max() > MAX_QUEUE:
@@ -145,8 +144,7 @@ def read_marks(
     table: Table, name: str, queues: Queues, required: bool = True, word: str = "chosen"
 ) -> np.ndarray:
     """Which of the table's rows, in its own order, the column marks or names by their id."""
-    if not table.is_plain(name):
-        raise InputError(f"{table.source}: column {name} does not hold 1/0 or true/false")
+    table.require_plain(name)
     flags = read_flags(table[name])
     marks = flags.values == 1
     if by_id := flags.unreadable.any():

@@ -2,8 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -60,14 +58,6 @@ class Values(Parsed):
     unit: str = ""
 
 
-@contextmanager
-def _placed(table: Table, name: str) -> Iterator[None]:
-    try:
-        yield
-    except AmbiguousError as error:
-        raise table.error(error.row, name, str(error)) from None
-
-
 def texts_of(cells: pa.ChunkedArray) -> list[str]:
     """A sample of a column's distinct cells, if they are text."""
     return sample_of(cells, 500) if is_text(cells) else []
@@ -103,7 +93,7 @@ def read_numbers(table: Table, role: Role) -> Values:
     if not decimal and any(re.fullmatch(r"\d+[.,]\d{3}", text) for text in digits):
         decimal = decimal_mark(table.samples) or DECIMAL_COMMA * (role.form == DECIMAL_COMMA)
     parsed: Parsed
-    with _placed(table, role.name):
+    with table.parsing(role.name):
         if unit in SECONDS:
             to = role.unit if role.unit in SECONDS else unit
             # Without a heading that gives it, the unit of a bare number is anyone's guess.

@@ -17,10 +17,9 @@ from fabdispatch.datasets.jobshop.formats.planner import headings
 from fabdispatch.datasets.jobshop.formats.planner.routes import Routes, counts_steps
 from fabdispatch.datasets.jobshop.formats.planner.sheet import Sheet, codes_of, settles
 from fabdispatch.datasets.jobshop.formats.planner.times import Times
-from fabdispatch.datasets.jobshop.limits import folded
 from fabdispatch.datasets.tables.dates import date_count, parse_dates
 from fabdispatch.datasets.tables.durations import parse_duration
-from fabdispatch.datasets.tables.names import ask
+from fabdispatch.datasets.tables.names import ask, fold
 from fabdispatch.datasets.tables.parsing import is_blank
 from fabdispatch.datasets.tables.roles import option
 from fabdispatch.errors import InputError
@@ -108,8 +107,8 @@ def _doubt(sheet: Sheet, name: str, cells: set[str], routes: Routes) -> str | No
         (constraints.ALTERNATIVES, routes.machines),
         (constraints.PREDECESSORS, routes.jobs),
     ):
-        index = {folded(known): code for code, known in enumerate(own.names)}
-        parts = {text: re.split(r"\s*[;,|/+]\s*", folded(text)) for text in cells}
+        index = {fold(known): code for code, known in enumerate(own.names)}
+        parts = {text: re.split(r"\s*[;,|/+]\s*", fold(text)) for text in cells}
         named = {text: {index.get(part) for part in found} for text, found in parts.items()}
         pairs = zip(sheet.cells[name], own.codes.tolist(), strict=True)
         is_other = any(named.get(text, set()) - {code, None} for text, code in pairs)

@@ -18,10 +18,10 @@ from fabdispatch.datasets.jobshop.formats.planner.sheet import (
     pairs_of,
     settles,
 )
-from fabdispatch.datasets.jobshop.limits import folded, natural_order
-from fabdispatch.datasets.tables.names import ask, words
+from fabdispatch.datasets.jobshop.limits import natural_order
+from fabdispatch.datasets.tables.names import ask, fold, words
 from fabdispatch.datasets.tables.parsing import is_blank
-from fabdispatch.datasets.tables.roles import option
+from fabdispatch.datasets.tables.roles import either, option
 
 _NUMBER = re.compile(r"-?\d+([.,]\d+)?")
 _SURE_LIST = re.compile(r"[;|\n]|^[\[{].*,|^(any|all|\*)$| (or|oder|ou) ")
@@ -84,9 +84,8 @@ def _job_columns(sheet: Sheet, fitting: list[str]) -> list[str]:
     codes = {name: codes_of(sheet.cells[name]) for name in fitting}
     for name in filter(headings.ORDER.fits, fitting):  # It may number each job's steps.
         better, worse = fitting[: fitting.index(name)], fitting[fitting.index(name) + 1 :]
-        if any(_tells_apart(sheet, name, codes[other]) for other in better) or any(
-            counts_steps(sheet, name, codes[other]) for other in worse
-        ):
+        sorts = any(_order_by(sheet, name, codes[other]) is not None for other in better)
+        if sorts or any(counts_steps(sheet, name, codes[other]) for other in worse):
             fitting = better + worse
     best, *others = fitting
     if all(settles(codes[best], codes[other]) for other in others):
@@ -96,10 +95,10 @@ def _job_columns(sheet: Sheet, fitting: list[str]) -> list[str]:
         if count(pairs_of(codes[best], steps)) == len(steps) > count(steps):
             return [best]
         for other in others:
-            both = np.unique(pairs_of(codes[best], codes[other]), return_inverse=True)[1]
+            both = pairs_of(codes[best], codes[other])
             if count(pairs_of(both, steps)) == len(steps) > count(both):
                 return [other] if settles(codes[other], codes[best]) else [best, other]
-    raise sheet.either("job", fitting)
+    raise either(sheet.table, "job", fitting)
 
 
 def read_machines(sheet: Sheet) -> Names:
@@ -114,17 +113,17 @@ def read_machines(sheet: Sheet) -> Names:
         # A machine's work centre adds nothing, nor does a tool that never leaves its machine.
         adds_nothing = is_coarser if is_group else is_finer and not headings.RESOURCE.fits(other)
         if not ((is_coarser and is_finer) or (headings.MACHINE.fits(best) and adds_nothing)):
-            raise sheet.either("machine", fitting)
+            raise either(sheet.table, "machine", fitting)
     sheet.take("machine", [best], others)
     _refuse_lists(sheet, best, machines)
     return machines
 
 
 def _refuse_lists(sheet: Sheet, column: str, machines: Names) -> None:
-    known = set(map(folded, machines.names))
+    known = set(map(fold, machines.names))
     blanks = is_blank(machines.names)
     for code, name in enumerate(machines.names):
-        parts, spaced = _LIST_MARK.split(text := folded(name)), text.split()
+        parts, spaced = _LIST_MARK.split(text := fold(name)), text.split()
         stems = {re.sub(r"(\d+|.)$", "", part) for part in parts}
         is_list = (
             _SURE_LIST.search(name.casefold())
@@ -164,14 +163,18 @@ def _ranks(sheet: Sheet, name: str, jobs: np.ndarray) -> np.ndarray | None:
     return np.array([ranks[keys[text]] if text else np.nan for text in texts])
 
 
-def _tells_apart(sheet: Sheet, name: str, jobs: np.ndarray) -> bool:
-    """Whether a column could sort each job's rows, with no ties."""
+def _order_by(sheet: Sheet, name: str, jobs: np.ndarray) -> np.ndarray | None:
+    """The rows job by job, if a column could sort each job's rows with no ties."""
     ranks = _ranks(sheet, name, jobs)
-    if ranks is None or np.isnan(ranks).any():
-        return False
-    return (
-        count(pairs_of(jobs, np.unique(ranks, return_inverse=True)[1])) == len(jobs) > count(jobs)
-    )
+    if ranks is None or np.isnan(ranks).any() or count(jobs) == len(jobs):
+        return None
+    order = np.lexsort((ranks, jobs))
+    return None if _ties(order, ranks, jobs).any() else order
+
+
+def _ties(order: np.ndarray, ranks: np.ndarray, jobs: np.ndarray) -> np.ndarray:
+    """Which rows in `order` have the job and the rank of the next."""
+    return (np.diff(jobs[order]) == 0) & (np.diff(ranks[order]) == 0)
 
 
 def counts_steps(sheet: Sheet, name: str, jobs: np.ndarray) -> bool:
@@ -193,8 +196,9 @@ def read_order(sheet: Sheet, jobs: np.ndarray, machines: np.ndarray) -> np.ndarr
     """The rows job by job: in order of step if a column gives one, or else as they stand."""
     fitting = sheet.fitting(headings.STEP)
     if "step" not in sheet.given:
-        orders = (name for name in sheet.fitting(headings.ORDER) if _tells_apart(sheet, name, jobs))
-        fitting += [*sheet.fitting(headings.OPERATION), *orders]
+        fitting += sheet.fitting(headings.OPERATION)
+        orders = sheet.fitting(headings.ORDER)
+        fitting += [name for name in orders if _order_by(sheet, name, jobs) is not None]
     ranks = {name: rank for name in fitting if (rank := _ranks(sheet, name, jobs)) is not None}
     for name in fitting:
         is_number = np.array([bool(_NUMBER.fullmatch(text)) for text in sheet.cells[name]])
@@ -203,7 +207,7 @@ def read_order(sheet: Sheet, jobs: np.ndarray, machines: np.ndarray) -> np.ndarr
     sure = [name for name in ranks if _is_surely_the_step(sheet, name, jobs)]
     orders_by = {name: np.lexsort((rank, jobs)) for name, rank in ranks.items()}
     if any((orders_by[name] != orders_by[sure[0]]).any() for name in sure):
-        raise sheet.either("step", sure)
+        raise either(sheet.table, "step", sure)
     if sure:
         order = orders_by[sure[0]]
         _refuse_repeats(sheet, sure[0], ranks[sure[0]], jobs, machines)
@@ -235,7 +239,7 @@ def _refuse_repeats(
     sheet: Sheet, name: str, steps: np.ndarray, jobs: np.ndarray, machines: np.ndarray
 ) -> None:
     texts, order = sheet.filled(name), np.lexsort((steps, jobs))
-    if (repeats := (np.diff(jobs[order]) == 0) & (np.diff(steps[order]) == 0)).any():
+    if (repeats := _ties(order, steps, jobs)).any():
         first, second = order[repeats.argmax() :][:2]
         place = f"{sheet.table.place} {sheet.table.places[first]}"
         fault = f"this job already has a step {texts[first]}, on {place}"
@@ -252,13 +256,10 @@ def _check_other_orders(
         said = set(words(name))
         is_suspect = name in fitting or said & _STEP_WORDS or said <= _ROW_WORDS
         is_suspect = (is_suspect or counts_steps(sheet, name, jobs)) and not constraint_named(name)
-        if is_suspect and _tells_apart(sheet, name, jobs):
-            ranks = _ranks(sheet, name, jobs)
-            if ranks is not None and (np.lexsort((ranks, jobs)) != order).any():
-                doubt = (
-                    f"{name} could be the order of each job's steps, and would change the routes"
-                )
-                raise ask(sheet.table.where(), doubt, option("step", name), option("ignore", name))
+        other = _order_by(sheet, name, jobs) if is_suspect else None
+        if other is not None and (other != order).any():
+            doubt = f"{name} could be the order of each job's steps, and would change the routes"
+            raise ask(sheet.table.where(), doubt, option("step", name), option("ignore", name))
 
 
 def _check_names(sheet: Sheet, fitting: list[str], jobs: np.ndarray, machines: np.ndarray) -> None:

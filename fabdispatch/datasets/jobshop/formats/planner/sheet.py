@@ -6,14 +6,11 @@ from collections.abc import Iterable
 import numpy as np
 
 from fabdispatch.datasets.jobshop.formats.planner.headings import unit_of
-from fabdispatch.datasets.jobshop.limits import folded
-from fabdispatch.datasets.tables.names import Question, ask
+from fabdispatch.datasets.tables.names import TOTAL, fold
 from fabdispatch.datasets.tables.numbers import parse_numbers
-from fabdispatch.datasets.tables.parsing import AmbiguousError
-from fabdispatch.datasets.tables.roles import Corrections, Role, option
+from fabdispatch.datasets.tables.roles import Corrections, Role, either
 from fabdispatch.datasets.tables.table import Table
 
-_TOTAL = re.compile(r"(grand |sub)?(totals?|totale|sum|summe|gesamt|suma|razem|合計|合计)\W*", re.I)
 _DOTTED = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 _UNIT_CELL = re.compile(r"[-:]*|[(\[].*[)\]]|pcs|%")
 
@@ -22,7 +19,7 @@ def codes_of(texts: Iterable[str]) -> np.ndarray:
     """Number names as they first appear. Case, spacing and a final dot make no difference."""
     texts, numbers = list(texts), dict[str, int]()
     codes = {
-        text: numbers.setdefault(folded(text).rstrip("."), len(numbers))
+        text: numbers.setdefault(fold(text).rstrip("."), len(numbers))
         for text in dict.fromkeys(texts)
     }
     return np.array([codes[text] for text in texts])
@@ -30,7 +27,7 @@ def codes_of(texts: Iterable[str]) -> np.ndarray:
 
 def pairs_of(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """A code for each pair of codes."""
-    return first * (second.max() + 1) + second
+    return np.unique(first * (second.max() + 1) + second, return_inverse=True)[1]
 
 
 def count(codes: np.ndarray) -> int:
@@ -68,7 +65,7 @@ class Sheet:
         for row in {0, len(table) - 1} if len(table) else ():
             cells = [str(table[name][row].as_py() or "") for name in table.names]
             labels = [cell for cell in cells if any(map(str.isalpha, cell))]
-            if row and "" in cells and labels and _TOTAL.fullmatch(labels[0]):
+            if row and "" in cells and labels and re.match(TOTAL, labels[0]):
                 self.notes.append(f"The total on {table.place} {table.places[row]} is left out.")
                 keep[row] = False
             elif (
@@ -97,21 +94,15 @@ class Sheet:
         """The column that plays a role which only one can play."""
         names = self.fitting(role)
         if any(self.cells[name] != self.cells[names[0]] for name in names):
-            raise self.either(role.name, names)
+            raise either(self.table, role.name, names)
         if names:
             self.take(role.name, names[:1], names)
         return names[0] if names else None
 
-    def either(self, role: str, names: list[str]) -> Question:
-        """The question of which column plays a role."""
-        doubt = f"{' and '.join(names)} could each be the {role}"
-        return ask(self.table.where(), doubt, *(option(role, name) for name in names))
-
     def filled(self, name: str) -> list[str]:
         """A column that needs every cell."""
         if "" in (texts := self.cells[name]):
-            fix = "fill it in, or remove the row if it is a note or total"
-            raise self.table.error(texts.index(""), name, f"this cell is empty; {fix}")
+            raise self.table.empty_cell(texts.index(""), name)
         return texts
 
     def check_dots(self, name: str) -> None:
@@ -129,7 +120,5 @@ class Sheet:
     def numbers(self, name: str) -> np.ndarray:
         """A column's numbers, with NaN where a cell holds none."""
         self.check_dots(name)
-        try:
+        with self.table.parsing(name):
             return parse_numbers(self.table[name], self.table.decimal).values
-        except AmbiguousError as doubt:
-            raise self.table.error(doubt.row, name, str(doubt)) from None

@@ -16,8 +16,8 @@ from fabdispatch.datasets.tables.durations import (
     unit_named,
 )
 from fabdispatch.datasets.tables.names import ask, words
-from fabdispatch.datasets.tables.parsing import AmbiguousError, is_blank
-from fabdispatch.datasets.tables.roles import option
+from fabdispatch.datasets.tables.parsing import is_blank
+from fabdispatch.datasets.tables.roles import either, option
 
 _NOT_TIME = {"pc", "pcs", "piece", "pieces", "ea", "each", "st", "stk", "stuck", "kg", "szt", "pz"}
 
@@ -91,14 +91,15 @@ def _time_columns(sheet: Sheet) -> _Columns:
         fitting = given
     for name in filter(headings.is_rate, fitting):
         raise sheet.table.error(None, name, "this is a rate; give the time for each piece")
-    wholes = [name for name in fitting if not _says_pieces(name)]
-    totals = [name for name in fitting if headings.TOTAL.fits(name)] or wholes * (wholes != fitting)
+    # Of two times, one may be the total: by its heading, or because the other is for each piece.
+    totals = list(filter(headings.TOTAL.fits, fitting))
+    totals = totals or [name for name in fitting if not _says_pieces(name)]
     total = totals[0] if len(fitting) == 2 and len(totals) == 1 and not given else None
     run, *others = (name for name in fitting if name != total)
     if any(
         sheet.cells[name] != sheet.cells[run] or unit_of(name) != unit_of(run) for name in others
     ):
-        raise sheet.either("duration", fitting)
+        raise either(sheet.table, "duration", fitting)
     sheet.free = [name for name in sheet.free if name not in fitting]
     if setup and headings.TOTAL.fits(run) and "setup" not in sheet.given:
         doubt = f"{run} may or may not include {setup}"
@@ -126,9 +127,8 @@ def _pieces(
         doubt = f"{columns.run} is for each piece, but no column is known to be the quantity"
         options = option("quantity", "HEADING"), option("duration", columns.run)
         raise ask(sheet.table.where(), doubt, *options)
-    if pieces is None and (quantity is None or (quantity == 1).all()):
-        return 0
-    return 0 if pieces is None and headings.TOTAL.fits(columns.run) else pieces
+    is_whole = quantity is None or (quantity == 1).all() or headings.TOTAL.fits(columns.run)
+    return 0 if pieces is None and is_whole else pieces
 
 
 def _quantities(sheet: Sheet, name: str, jobs: np.ndarray) -> np.ndarray:
@@ -206,10 +206,8 @@ def _in_one_unit(
         cells, times = sheet.table[name], np.empty(len(units))
         for own in np.unique(units).tolist():
             rows = np.flatnonzero(units == own)
-            try:
+            with sheet.table.parsing(name, rows):
                 parsed = parse_durations(cells.take(rows), own, unit, sheet.table.decimal)
-            except AmbiguousError as doubt:
-                raise sheet.table.error(rows[doubt.row], name, str(doubt)) from None
             times[rows] = parsed.values
             if parsed.unit != unit and (parsed.values > 0).any():
                 row, fix = rows[(parsed.values > 0).argmax()], "add it, as in 'Time (min)'"
