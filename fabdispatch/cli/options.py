@@ -87,7 +87,7 @@ columns = for_jobshops(
     multiple=True,
     metavar="ROLE=HEADING",
     help="Correct the reading of a planner's table; may be repeated. ROLE is job, step, machine, "
-    "duration, piece_time, setup, quantity, unit or ignore.",
+    "duration, piece_time, setup, quantity, base_quantity, unit or ignore.",
 )
 shop_sheet = for_jobshops("--sheet", help="The sheet of a planner's workbook.")
 generator = for_jobshops(

@@ -79,6 +79,7 @@ def _terms(text: str) -> list[tuple[str, str]]:
     """The numbers and units of text such as "1h 30min", or nothing if it is not of that form."""
     if iso := _ISO.fullmatch(text):
         text = iso[1] + (iso[2] or "")
+    text = re.sub(r"(?<=\dh)[0-5]\d$", r"\g<0>min", text)  # As in 1h30.
     if re.sub(_TERM, "", text):
         return []
     terms = [(number, unit_named(word)) for number, word in re.findall(_TERM, text)]

@@ -18,7 +18,7 @@ _CONSTRAINTS = {
     r"au plus tot|debut|liberaci|liberaca|lanzamiento|llegada|inicio|rilascio|inizio|r j\b",
     DUE_DATES: r"due|deadline|latest|deliver|ship date|need by|promise|\w*termin\b|fallig|"
     r"liefer(dat|frist)|echeance|livraison|delai\b|entrega|consegna|scadenza|prazo|d j\b|納期|交期",
-    ALTERNATIVES: r"alt\b|alterna|eligib|options?\b|backup|ausweich|"
+    ALTERNATIVES: r"alt\b|also (on|runs?)|alterna|eligib|options?\b|backup|ausweich|"
     r"(machine|maschine|resource|work cent(er|re)) [2-9]",
     PREDECESSORS: r"pred\b|preds\b|predec|preced|(?<!sequence )depend|succ|"
     r"after\b|follows|parent|prereq|next (op|step|job)|prev|vorganger|nachfolger|"
@@ -33,9 +33,13 @@ _CONSTRAINTS = {
     r"wartezeit|ubergangszeit|attente|espera",
     CAPACITIES: r"capacit|kapazit|capacid|parallel|(number of|no of) machines$|machine count",
     RESOURCES: r"operator|worker|employee|crew|staff|technician|fixture|jig\b|mou?ld|tooling|"
-    r"secondary|bediener|mitarbeiter|werker|werkzeug|operateur|operario|operador|outil",
+    r"secondary|bediener|mitarbeiter|werker|werkzeug|operateur|operario|operador|outil|"
+    r"vorrichtung",
 }
-_REMARK = re.compile(r"\b(address|notes?|comments?|remarks?|method|terms|instructions?)$")
+_REMARK = re.compile(
+    r"\b(address|notes?|comments?|remarks?|method|terms|instructions?|text|bemerkung\w*|kommentar|"
+    r"remarques?|commentaires?|observa\w+|notas?|uwagi|備考|备注|примечание)$"
+)
 _MONEY = re.compile(r"\b(cost|price|preis|prix|cout|precio|custo|prezzo|revenue|profit)|kosten")
 # Words of labels and other facts that no schedule depends on, unless a measure stands beside them.
 _LABEL = re.compile(

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 
 from fabdispatch.datasets.tables.durations import unit_in_heading, unit_named
 from fabdispatch.datasets.tables.names import words
@@ -11,10 +12,8 @@ _PER = re.compile(r"/|(?<![^\W_])(?i:per|pro|je|par|por|na|al)(?![^\W_])|(?<=[a-
 _PIECES = "pc pcs pce piece pieces unit units ea each part item st stk stck stuck pz pza pieza"
 _PIECES += " pezzo peca unidad unite ud szt sztuke stuk 個 件 шт"
 _WHOLES = "lot batch order job op operation los auftrag lote lotto"
-
-
-def _role(name: str, headings: str, *more: Role, required: bool = False) -> Role:
-    return Role(name, (*(h for role in more for h in role.headings), *headings.split()), required)
+# Words beside a time's name that change nothing: "Planned time in hours" is a time.
+_QUALIFIERS = "in en em est estimated expected planned plan std standard target prod production"
 
 
 def _split_at_per(heading: str) -> tuple[str, list[str]]:
@@ -29,13 +28,19 @@ class TimeRole(Role):
     def rank(self, heading: str) -> int | None:
         before, _ = _split_at_per(heading)
         found = words(re.split(r"(?<=\w)\W*[(\[\uff08]", before)[0])
-        rest = [word for word in found if not unit_named(word) and word not in ("in", "en", "em")]
+        rest = [word for word in found if not unit_named(word) and word not in _QUALIFIERS.split()]
+        is_time = bool(rest) or any(map(unit_named, found))
         rank = super().rank(heading)
-        return super().rank(" ".join(rest) or "time") if rank is None and found else rank
+        return super().rank(" ".join(rest) or "time") if rank is None and is_time else rank
 
 
-def _time_role(name: str, headings: str, *more: Role, required: bool = False) -> Role:
-    return TimeRole(name, _role(name, headings, *more).headings, required)
+def _role(
+    name: str, headings: str, *more: Role, required: bool = False, kind: type[Role] = Role
+) -> Role:
+    return kind(name, (*(h for role in more for h in role.headings), *headings.split()), required)
+
+
+_time_role = partial(_role, kind=TimeRole)
 
 
 def unit_of(heading: str) -> str:
@@ -68,7 +73,7 @@ JOB = _role(
     "job work_order wo production_order prod_order manufacturing_order mo shop_order job_order "
     "fertigungsauftrag fa auftrag ordre_de_fabrication of n_of no_of orden_de_trabajo "
     "orden_de_fabricacion ot trabajo commessa lavoro zlecenie werkorder ジョブ 製造指図 工单 "
-    "作业 заказ lot los lote lotto order ordre orden ordem ordine commande pedido "
+    "作业 製造オーダー заказ lot los lote lotto order ordre orden ordem ordine commande pedido "
     "routing route part item product article sku artikel teil produkt piece produit pieza "
     "producto articolo prodotto peca produto wyrob 製品 品番 工件 产品 деталь batch charge",
     required=True,
@@ -81,22 +86,25 @@ MACHINE = _role(
 MACHINE_GROUP = _role(
     "machine",
     "work_center work_centre work_ctr wc workstation station arbeitsplatz poste poste_de_charge "
-    "poste_de_travail centro_de_trabajo centro_di_lavoro centro_de_trabalho stanowisko werkplek",
+    "poste_de_travail centro_de_trabajo centro_di_lavoro centro_de_trabalho stanowisko werkplek "
+    "resource_group resource_grp machine_group",
 )
 RESOURCE = _role("resource", "ressource recurso risorsa anlage equipment eqp")
 ANY_MACHINE = _role("machine", "resource tool", MACHINE, MACHINE_GROUP, RESOURCE, required=True)
 STEP = _role(
     "step",
-    "step sequence seq op_seq oper_seq operation_seq operation_sequence op_sequence op_order "
+    "step sequence seq op_seq opr_seq "
+    "oper_seq operation_seq operation_sequence op_sequence op_order "
     "operation_order step_order routing_step route_step process_step job_step task_order position "
     "pos schritt arbeitsschritt reihenfolge folge etape paso secuencia sequencia sequenza krok "
-    "kolejnosc stap volgorde 順序 顺序 工順 шаг",
+    "kolejnosc stap volgorde 順序 顺序 工順 工程順 шаг",
 )
 # These may hold a step's number or its name, so their cells decide.
 OPERATION = _role(
     "operation",
     "operation op oper opn task activity process stage phase vorgang arbeitsgang avo ag tache "
-    "operacion operacao operazione fase tarea operacja bewerking 工程 工序 операция",
+    "operacion operacao operazione fase tarea operacja bewerking 工程 工序 операция "
+    "операции opr",
 )
 DESCRIPTION = _role(
     "description",
@@ -110,8 +118,7 @@ TOTAL = _time_role(
 DURATION = _time_role(
     "duration",
     "time processing_time process_time proc_time operation_time op_time run_time run dur "
-    "machine_time machining_time processing cycle_time cycle std_time standard_time task_time "
-    "planned_time planned_duration estimated_time estimated_duration est_time operation_duration "
+    "machine_time machining_time processing cycle_time cycle task_time operation_duration "
     "op_duration task_duration dauer zeit bearbeitungszeit bearbeitungsdauer laufzeit vorgabezeit "
     "duree temps temps_operatoire duracion tiempo tiempo_de_proceso duracao tempo durata czas "
     "czas_trwania duur tijd tid 時間 加工時間 所要時間 时间 加工时间 工时 время длительность",
@@ -128,18 +135,21 @@ SETUP = _time_role(
     "setup_time setup_duration changeover changeover_time rustzeit ruestzeit rusten tr reglage "
     "temps_de_reglage preparation temps_de_preparation preparacion tiempo_de_preparacion "
     "attrezzaggio tempo_de_setup tempo_di_setup przezbrojenie tpz omsteltijd 段取 段取時間 "
-    "段取り時間 准备时间 наладка",
+    "段取り時間 准备时间 наладка set_hours est_set_hours",
 )
 QUANTITY = _role(
     "quantity",
     "qty order_qty order_quantity lot_qty job_qty batch_qty lot_size batch_size pieces pcs units "
     "amount count parts menge stuckzahl stueckzahl losgrosse losgroesse anzahl quantite qte "
-    "cantidad quantidade qtd quantita qta ilosc aantal 数量 количество",
+    "cantidad quantidade qtd quantita qta ilosc aantal 数量 количество run_qty prod_qty "
+    "planned_qty input_quantity operation_quantity op_qty vorgangsmenge auftragsmenge",
 )
+# How many pieces a run time is for, as in SAP's routings.
+BASE_QUANTITY = _role("base_quantity", "base_qty basismenge quantite_de_base cantidad_base")
 UNIT = _role(
     "unit",
     "units uom time_unit duration_unit einheit zeiteinheit unite unidad unidade unita jednostka "
     "単位 单位",
 )
 REQUIRED = JOB, ANY_MACHINE, ANY_TIME
-ROLES = JOB, STEP, ANY_MACHINE, SETUP, PIECE_TIME, DURATION, QUANTITY, UNIT
+ROLES = JOB, STEP, ANY_MACHINE, SETUP, PIECE_TIME, DURATION, QUANTITY, BASE_QUANTITY, UNIT

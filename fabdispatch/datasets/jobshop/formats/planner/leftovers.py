@@ -19,12 +19,25 @@ from fabdispatch.datasets.jobshop.formats.planner.sheet import Sheet, codes_of, 
 from fabdispatch.datasets.jobshop.formats.planner.times import Times
 from fabdispatch.datasets.tables.dates import date_count, parse_dates
 from fabdispatch.datasets.tables.durations import parse_duration
-from fabdispatch.datasets.tables.names import ask, fold
+from fabdispatch.datasets.tables.names import ask, fold, words
 from fabdispatch.datasets.tables.parsing import is_blank
 from fabdispatch.datasets.tables.roles import option
 from fabdispatch.errors import InputError
 
 _NOTHING = re.compile(r"0+([.,:]0+)* ?[a-z%]*|no|false|nein|non|\[\]", re.IGNORECASE)
+_DAY = re.compile(
+    r"(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?|today|tomorrow|(kw|cw|wk|week) ?\d+|"
+    r"\d\d?[ .-]+(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\w*",
+    re.IGNORECASE,
+)
+_OVER = re.compile(r"done|completed?|finished|closed|cancell?ed|deleted|erledigt", re.IGNORECASE)
+# Headings that say when a record was written, and headings of words that sort rows into classes.
+_WRITTEN = re.compile(r"\b(created|modified|changed|updated|exported|erstellt|angelegt|geandert)\b")
+_CLASS = re.compile(
+    r"stat[uoe]|estado|t[yi]p|class|[ck]ategor|group|famil|key|desc|colou?r|farbe|grade|finish|"
+    r"dep(artment|t)|abteilung|area|cell|location|site|planner|supplier|vendor|rush|urgent|"
+    r"text|bezeichnung|schlussel"
+)
 
 
 def check_columns(sheet: Sheet, routes: Routes, times: Times) -> None:
@@ -64,15 +77,18 @@ def _is_slack(sheet: Sheet, name: str, constraint: str, routes: Routes, times: T
             return is_plain and same_unit and min(map(float, filter(None, texts))) >= work
         case constraints.CAPACITIES:
             return set(texts) <= {"1", ""}
-        case constraints.RESOURCES:  # Operations of one machine, or of one job, never overlap.
-            used = np.flatnonzero(~is_blank(texts))
-            users = codes_of(texts)[used]
-            is_count = all(text.isdecimal() for text in texts)
-            by = (routes.machines.codes[used], routes.jobs.codes[used])
-            return not is_count and any(settles(users, codes) for codes in by)
+        case constraints.RESOURCES:
+            return not all(map(str.isdecimal, texts)) and _never_shared(texts, routes)
         case constraints.PREDECESSORS:
             return _repeats_the_route(sheet, name, routes)
     return False
+
+
+def _never_shared(texts: list[str], routes: Routes) -> bool:
+    """Whether each name stays with one machine or one job, whose operations never overlap."""
+    used = np.flatnonzero(~is_blank(texts))
+    users = codes_of(texts)[used]
+    return any(settles(users, own.codes[used]) for own in (routes.machines, routes.jobs))
 
 
 def _repeats_the_route(sheet: Sheet, name: str, routes: Routes) -> bool:
@@ -94,14 +110,21 @@ def _are_dates(texts: list[str]) -> bool:
 
 def _doubt(sheet: Sheet, name: str, cells: set[str], routes: Routes) -> str | None:
     """Why a column with an unknown heading may matter."""
-    sample = sorted(cells)[:100]
-    if _are_dates([text for text in sample if not text.isdecimal() and len(text) > 7]):
-        return f"holds dates, which could be {constraints.RELEASES} or {constraints.DUE_DATES}"
-    if _is_label(name) or counts_steps(sheet, name, routes.jobs.codes):
+    sample, texts, heading = sorted(cells)[:100], sheet.cells[name], " ".join(words(name))
+    if _WRITTEN.search(heading):
         return None
-    if sheet.cells[name] in (list(map(str, range(n, len(sheet.table) + n))) for n in (0, 1)):
-        return None  # It numbers the rows.
-    if sum(parse_duration(text, "h", "h", ".") is not None for text in sample) > len(sample) / 2:
+    days = [text for text in sample if not text.isdecimal() and len(text) > 7]
+    if _are_dates(days) or (len(set(texts)) > 1 and all(map(_DAY.fullmatch, sample))):
+        return f"holds dates, which could be {constraints.RELEASES} or {constraints.DUE_DATES}"
+    is_over = [bool(_OVER.fullmatch(text)) for text in set(texts)]
+    if _OVER.fullmatch(heading) or (any(is_over) and not all(is_over)):
+        return "could mark rows that need no scheduling, and would have to be removed"
+    numbers_rows = texts in (list(map(str, range(n, len(texts) + n))) for n in (0, 1))
+    only_counts = numbers_rows or counts_steps(sheet, name, routes.jobs.codes)
+    if _is_label(name) or (only_counts and not headings.unit_of(name)):
+        return None
+    amounts = (parse_duration(text.removesuffix("%"), "h", "h", ".") for text in sample)
+    if sum(amount is not None for amount in amounts) > len(sample) / 2:
         return "holds numbers that could be times or quantities"
     for what, own in (
         (constraints.ALTERNATIVES, routes.machines),
@@ -110,11 +133,15 @@ def _doubt(sheet: Sheet, name: str, cells: set[str], routes: Routes) -> str | No
         index = {fold(known): code for code, known in enumerate(own.names)}
         parts = {text: re.split(r"\s*[;,|/+]\s*", fold(text)) for text in cells}
         named = {text: {index.get(part) for part in found} for text, found in parts.items()}
-        pairs = zip(sheet.cells[name], own.codes.tolist(), strict=True)
+        pairs = zip(texts, own.codes.tolist(), strict=True)
         is_other = any(named.get(text, set()) - {code, None} for text, code in pairs)
         if is_other and sum(None not in codes for codes in named.values()) >= len(named) / 2:
             return f"could give {not_modelled(what)}"
-    return None
+    # What is the same all along a job describes it, as its customer does.
+    describes = _CLASS.search(heading) or settles(routes.jobs.codes, codes_of(texts))
+    if describes or headings.UNIT.fits(name) or _never_shared(texts, routes):
+        return None
+    return f"could give {not_modelled(constraints.RESOURCES)}"
 
 
 def check_sheets(sheet: Sheet) -> None:

@@ -88,6 +88,10 @@ def _job_columns(sheet: Sheet, fitting: list[str]) -> list[str]:
         if sorts or any(counts_steps(sheet, name, codes[other]) for other in worse):
             fitting = better + worse
     best, *others = fitting
+    # A name on each row, beside one that groups rows, may be an operation's own work order.
+    rows = len(sheet.table)
+    if count(codes[best]) == rows and any(1 < count(codes[other]) < rows for other in others):
+        raise either(sheet.table, "job", fitting)
     if all(settles(codes[best], codes[other]) for other in others):
         return [best]
     for step in (*sheet.fitting(headings.STEP), *sheet.fitting(headings.OPERATION)):

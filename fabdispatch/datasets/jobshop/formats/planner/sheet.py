@@ -11,6 +11,7 @@ from fabdispatch.datasets.tables.numbers import parse_numbers
 from fabdispatch.datasets.tables.roles import Corrections, Role, either
 from fabdispatch.datasets.tables.table import Table
 
+_DITTO = {'"', "''", "\u201d", "\u3003", "同上", "ditto", "dito", "dto.", "idem", "same as above"}
 _DOTTED = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 _UNIT_CELL = re.compile(r"[-:]*|[(\[].*[)\]]|pcs|%")
 
@@ -40,9 +41,14 @@ def settles(codes: np.ndarray, others: np.ndarray) -> bool:
     return count(pairs_of(codes, others)) == count(codes)
 
 
-def _whole(texts: list[str]) -> list[str]:
-    """Programs write 10.0 for a step or a machine, if its column has a gap or a fraction."""
-    return [text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else text for text in texts]
+def _tidied(texts: list[str]) -> list[str]:
+    """Programs write 10.0 for a step in a column with gaps, and people write ditto marks."""
+    for row, text in enumerate(texts):
+        if text.endswith(".0") and text[:-2].isdecimal():
+            texts[row] = text[:-2]
+        elif row and text.lower() in _DITTO:
+            texts[row] = texts[row - 1]
+    return texts
 
 
 class Sheet:
@@ -53,7 +59,7 @@ class Sheet:
         self.units: dict[str, str] = {}  # From a row of units below the header.
         self.table = self._data_rows(table)
         self.given = {role: name and table.find(name) for role, name in fixed.given.items()}
-        self.cells = {name: _whole(self.table.texts(name)) for name in table.names}
+        self.cells = {name: _tidied(self.table.texts(name)) for name in table.names}
         named = {table.find(name) for name in fixed.headings}
         filled = (name for name in table.names if self.table.is_filled(name))
         self.free = [name for name in filled if name not in named]

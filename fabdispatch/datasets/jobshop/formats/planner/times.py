@@ -37,6 +37,7 @@ class _Columns:
     run: str
     setup: str | None
     quantity: str | None
+    base: str | None
     total: str | None
 
 
@@ -49,7 +50,9 @@ def read_times(sheet: Sheet, jobs: np.ndarray) -> Times:
     setup = values[columns.setup] if columns.setup else 0
     quantity = _quantities(sheet, columns.quantity, jobs) if columns.quantity else None
     pieces = _pieces(sheet, columns, labels[columns.run], quantity)
-    lots = 1 if quantity is None else quantity / (pieces or 1)
+    base = _quantities(sheet, columns.base, jobs) if columns.base else np.array(pieces or 1)
+    sheet.table.refuse(base == 0, columns.base or "", "a quantity above 0", "correct it")
+    lots = 1 if quantity is None else quantity / base
     readings = {
         by_piece: setup + values[columns.run] * (lots if by_piece else 1)
         for by_piece in ((False, True) if pieces is None else (pieces > 0,))
@@ -72,12 +75,14 @@ def read_times(sheet: Sheet, jobs: np.ndarray) -> Times:
     fix = "correct it, or use a larger unit"
     sheet.table.refuse(times > MAX_DURATION, columns.run, f"at most {MAX_DURATION:,} in all", fix)
     sheet.take("piece_time" if by_piece else "duration", [columns.run])
-    if by_piece or columns.setup:
-        per = f" / {pieces}" if pieces and pieces > 1 else ""
-        formula = f"{columns.setup} + " * bool(columns.setup) + columns.run
-        sheet.notes.append(f"A step takes {formula}{f' x {columns.quantity}{per}' * by_piece}.")
-    if not by_piece:
-        sheet.roles.pop("quantity", None)
+    formula = f"{columns.setup} + {columns.run}" if columns.setup else columns.run
+    if by_piece:
+        formula += f" x {columns.quantity}"
+        formula += f" / {columns.base or pieces}" if (base != 1).any() else ""
+    else:
+        sheet.roles |= {"quantity": [], "base_quantity": []}
+    if formula != columns.run:
+        sheet.notes.append(f"A step takes {formula}.")
     return Times(times, unit)
 
 
@@ -104,7 +109,7 @@ def _time_columns(sheet: Sheet) -> _Columns:
     if setup and headings.TOTAL.fits(run) and "setup" not in sheet.given:
         doubt = f"{run} may or may not include {setup}"
         raise ask(sheet.table.where(), doubt, option("ignore", setup), option("setup", setup))
-    return _Columns(run, setup, quantity, total)
+    return _Columns(run, setup, quantity, sheet.one(headings.BASE_QUANTITY), total)
 
 
 def _says_pieces(name: str) -> bool:
@@ -121,6 +126,11 @@ def _pieces(
     pieces = said.pop() if said else None
     if sheet.given.get("duration"):
         return 0
+    if columns.base and pieces is not None:
+        doubt = f"{columns.run} and {columns.base} each say how many pieces the time is for"
+        raise ask(sheet.table.where(), doubt, option("ignore", columns.base))
+    if columns.base and not headings.TOTAL.fits(columns.run):
+        pieces = 1
     if sheet.given.get("piece_time") or headings.PIECE_TIME.fits(columns.run):
         pieces = pieces or 1
     if quantity is None and pieces:
