@@ -160,7 +160,7 @@ def improved(model, update, updates):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("out", type=Path)
-    parser.add_argument("--updates", type=int, default=1000)
+    parser.add_argument("--updates", type=int, default=860)
     arguments = parser.parse_args()
     model, done = first_model(), 0
     if arguments.out.exists():
