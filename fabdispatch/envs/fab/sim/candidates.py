@@ -7,7 +7,6 @@ The entry points count no references to arrays, so only a helper marked `_nrt=Tr
 """
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -208,6 +207,7 @@ class Candidates:
     def __init__(self, floor: Floor, outlook: tuple | None, scorers: int) -> None:
         layout = floor.layout
         status, columns = WIDTHS["full" if outlook is None else "lookahead"]
+        self.scorers = scorers
         self.room = room = 2 * len(floor.lots) + 1  # The longest queue that it can take.
         tables = Tables(
             stages=layout.columns,
@@ -222,6 +222,8 @@ class Candidates:
         )
         self.tables, self.outlook = tuple(tables), outlook
         self._leads, self._lead_of = tables.starts["lead"], tables.lead_of
+        self.pick = self._entry_point(_pick, np.zeros(0))  # Returns the lead lot to start.
+        self._fill: Callable[..., int] | None = None
 
     def lead_of(self, lots: int) -> list[int]:
         """After a call for a group with batches and this many lots waiting: each one's lead."""
@@ -229,19 +231,17 @@ class Candidates:
 
     def leads(self, packed: bytearray, request: tuple, batch_ranking: np.ndarray) -> list[int]:
         """Each candidate's lead lot."""
-        tables, outlook = self.tables, self.outlook
-        count = self.fill(packed, request, tables, outlook, batch_ranking, _NO_STATUS, _NO_TABLE)
+        count = self.fill(packed, request, batch_ranking, _NO_STATUS, _NO_TABLE)
         return self._leads[:count].tolist()
 
-    @cached_property
-    def pick(self) -> Callable[..., int]:
-        """`_pick`, compiled at first use. It returns the lead lot that the ranking starts."""
-        return self._entry_point(_pick, np.zeros(0))
-
-    @cached_property
-    def fill(self) -> Callable[..., int]:
-        """`_fill`, likewise. It writes as many columns as a status and a table are wide."""
-        return self._entry_point(_fill, _NO_STATUS, _NO_TABLE)
+    def fill(
+        self, packed: bytearray, request: tuple, batch_ranking: Any, status: Any, table: Any
+    ) -> int:
+        """Write as many columns as the arrays are wide, and return the number of candidates."""
+        fill = self._fill
+        if fill is None:  # Runs of compiled policies need not wait for it to compile.
+            fill = self._fill = self._entry_point(_fill, _NO_STATUS, _NO_TABLE)
+        return fill(packed, request, self.tables, self.outlook, batch_ranking, status, table)
 
     def _entry_point(self, function: Any, *examples: Any) -> Callable[..., int]:
         key = function, self.outlook is None

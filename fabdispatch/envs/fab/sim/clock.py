@@ -27,6 +27,7 @@ class Reusable(simpy.Event):
     __slots__ = ("callbacks",)
     _ok = True
     _value = None
+    cancelled = False  # If so, its callback would do nothing, and the clock may drop it.
 
     def __init__(self) -> None:
         self.callbacks = []
@@ -87,7 +88,9 @@ class Clock(simpy.Environment):
         distant = self._distant
         self._horizon = distant[0][0] + _NEAR
         while distant and distant[0][0] < self._horizon:
-            heappush(self.agenda, heappop(distant))
+            entry = heappop(distant)
+            if not entry[3].cancelled:
+                heappush(self.agenda, entry)
         if distant:
             self.at(self._horizon, event, [self._bring_near])
 

@@ -28,6 +28,7 @@ from fabdispatch.errors import InputError, require_within, unknown
 
 MAX_DAYS = 36_500
 _SIZE = PACKED.size
+_number_of = attrgetter("number")
 _FULL_STATUS, _ = WIDTHS["full"]
 
 
@@ -121,7 +122,8 @@ class Simulation:
     ) -> None:
         self._control = self.layout.group_names(self.layout.groups if groups is None else groups)
         self._dispatchers = self._maker.for_policy(policy, set(self._control))
-        self._make_room()
+        if self._maker.most_scorers > self._candidates.scorers:
+            self._make_room()
         for group in self.floor.groups:
             if group.paused:
                 group.paused.clear()
@@ -162,7 +164,8 @@ class Simulation:
                 floor.now = clock.minute = max(now, until) if until < math.inf else now
                 return False
             floor.now = now = time
-            if isinstance(event, Reusable):  # All that `step` would do for the engine's own events.
+            # All that `step` would do for the engine's own events. The first test costs least.
+            if type(event) is Lot or isinstance(event, Reusable):
                 heappop(agenda)
                 clock.minute = time
                 event.callbacks[0](event)
@@ -178,58 +181,50 @@ class Simulation:
             dispatcher = self._dispatchers[group.number]
             if dispatcher.in_order and not (group.hot or group.least_setup or self._holding):
                 floor.start(idle.pop(0), self._dequeue(group, 0))
-                more = True
+                if idle and waiting:
+                    return False
             else:
-                more = self._offer_to_tools(group, dispatcher)
-            if self.tool is not None:
-                return True
-            if more and idle and waiting:
-                return False
+                for tool in _by_setup(group) if group.least_setup and len(idle) > 1 else idle:
+                    if group.paused and tool.number in group.paused:
+                        continue
+                    if self._offer(tool, group, dispatcher):
+                        if not (idle and waiting):
+                            del floor.pending[0]
+                        return self.tool is not None
+                    if tool.run_left > 0 and self._keeps_setup(tool):
+                        self._wake_at(group, tool.free_at + group.min_run_wait)
+                    if not group.choosy:
+                        break
+                if group.batch_wait < math.inf:
+                    self._wake_when_overdue(group)
         del floor.pending[0]
         return False
 
-    def _offer_to_tools(self, group: Group, dispatcher: Dispatcher) -> bool:
-        """Go through the idle tools in their wake order. False if none has anything to start."""
-        idle = group.idle
-        if group.least_setup and len(idle) > 1:
-            changeovers = group.waiting[-1].stage.changeovers
-            idle = sorted(idle, key=lambda tool: changeovers[tool.setup])
-        for tool in idle:
-            if group.paused and tool.number in group.paused:
-                continue
-            if self._offer(tool, dispatcher):
-                return True
-            if self._keeps_setup(tool):
-                self._wake_at(group, tool.free_at + group.min_run_wait)
-            if not group.choosy:
-                break
-        if group.batch_wait < math.inf:
-            times = (lot.arrived + group.batch_wait for lot in group.waiting)
-            self._wake_at(group, next((time for time in times if time > self.floor.now), math.inf))
-        return False
-
-    def _offer(self, tool: Tool, dispatcher: Dispatcher) -> bool:
+    def _offer(self, tool: Tool, group: Group, dispatcher: Dispatcher) -> bool:
         """Start the tool, or make it the one that asks the caller. False if it has no candidate."""
-        group, ranking = tool.group, dispatcher.ranking
-        if len(group.waiting) == 1 and group.plain and (self._forced or ranking is not None):
-            self._begin(tool, 0)
-            return True
-        if dispatcher.favours_oldest and not group.hot and tool.is_ready_for(group.waiting[0]):
-            self._begin(tool, 0)
-            return True
-        request, candidates = self._request_of(tool), self._candidates
+        waiting, ranking = group.waiting, dispatcher.ranking
+        alone = len(waiting) == 1 and (ranking is not None or self._forced) and not group.batches
+        oldest_wins = alone or (dispatcher.favours_oldest and not group.hot)
+        if oldest_wins and ((alone and group.plain) or tool.is_ready_for(waiting[0])):
+            lead = 0
         # Looking ahead begins at the first real choice on every path, so that all choose alike.
-        if ranking is None or (dispatcher.looks_ahead and self._lookahead is None):
-            return self._ask_caller(tool, request, dispatcher)
-        tables, outlook, pick = candidates.tables, candidates.outlook, candidates.pick
-        lead = pick(group.queue(), request, tables, outlook, dispatcher.batch_ranking, ranking)
-        if lead < 0:
-            if lead == NAN_SCORE:
-                raise FloatingPointError
-            return False
-        if group.batches:
-            self._lead_of = candidates.lead_of(len(group.waiting))
-        self._begin(tool, lead)
+        elif ranking is None or (dispatcher.looks_ahead and self._lookahead is None):
+            return self._ask_caller(tool, self._request_of(tool), dispatcher)
+        else:
+            request, candidates = self._request_of(tool), self._candidates
+            tables, outlook, pick = candidates.tables, candidates.outlook, candidates.pick
+            lead = pick(group.queue(), request, tables, outlook, dispatcher.batch_ranking, ranking)
+            if lead < 0:
+                if lead == NAN_SCORE:
+                    raise FloatingPointError
+                return False
+            if group.batches:
+                self._lead_of = candidates.lead_of(len(waiting))
+        if group.batches or self._holding:
+            self._begin(tool, lead)
+        else:
+            group.idle.remove(tool)
+            self.floor.start(tool, self._dequeue(group, lead))
         return True
 
     def _ask_caller(self, tool: Tool, request: tuple, dispatcher: Dispatcher) -> bool:
@@ -279,6 +274,12 @@ class Simulation:
             group.alarms.add(time)
             self.clock.at(time, Alarm(group), [self._wake])
 
+    def _wake_when_overdue(self, group: Group) -> None:
+        for lot in group.waiting:
+            if lot.arrived + group.batch_wait > self.floor.now:
+                self._wake_at(group, lot.arrived + group.batch_wait)
+                return
+
     def _wake(self, alarm: Alarm) -> None:
         alarm.subject.alarms.remove(self.floor.now)
         self.floor.pending.append(alarm.subject)
@@ -319,7 +320,7 @@ class Simulation:
         if not (holding and holding.holds(tool, [group.waiting[index] for index in indices])):
             group.idle.remove(tool)
             lots = [self._dequeue(group, index) for index in reversed(indices)]
-            lots.sort(key=attrgetter("number"))
+            lots.sort(key=_number_of)
             group.flush = False
             self.floor.start(tool, lots[0], lots[1:])
 
@@ -327,9 +328,11 @@ class Simulation:
         floor = self.floor
         lot = group.waiting.pop(index)
         if group.packed:
-            del group.packed[index * _SIZE : (index + 1) * _SIZE]
+            first = index * _SIZE
+            del group.packed[first : first + _SIZE]
         stage, now = lot.stage, floor.now
-        group.hot -= stage.hot
+        if stage.hot:
+            group.hot -= 1
         group.waited += now - lot.arrived
         waiting, weight, loads = floor.waiting, lot.weight, floor.loads
         waiting.level -= weight
@@ -363,9 +366,8 @@ class Simulation:
         group = (self.tool or self._asking()).group
         if self._lookahead is None and len(status) > _FULL_STATUS:
             self._look_ahead()
-        candidates, batch_ranking = self._candidates, self._dispatchers[group.number].batch_ranking
-        tables, outlook, fill = candidates.tables, candidates.outlook, candidates.fill
-        fill(group.queue(), self._request, tables, outlook, batch_ranking, status, table)
+        batch_ranking = self._dispatchers[group.number].batch_ranking
+        self._candidates.fill(group.queue(), self._request, batch_ranking, status, table)
 
     def decision(self, features: str = "full", rows: np.ndarray | None = None) -> Decision:
         """The choice in hand. Until it is made, a policy can also read the look-ahead columns.
@@ -438,6 +440,15 @@ class Simulation:
         at = min(self.floor.now + _minutes(delay), MAX_MINUTES)
         lead_time = None if lead_time is None else _minutes(lead_time)
         self.floor.releases.add(names.index(lot_type), Release(at=at, lead_time=lead_time))
+
+
+def _by_setup(group: Group) -> list[Tool]:
+    """The idle tools, from the shortest setup for the latest lot to the longest."""
+    stage = group.waiting[-1].stage
+    if not stage.setup:
+        return group.idle
+    changeovers = stage.changeovers
+    return sorted(group.idle, key=lambda tool: changeovers[tool.setup])
 
 
 def _minutes(time: float | str) -> float:

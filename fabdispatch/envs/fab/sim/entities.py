@@ -23,7 +23,7 @@ class Lot(Reusable):
 
     key: int  # With `cursor`, what a random setup time is drawn from.
     stage: Stage
-    first_stage: int  # Where it entered the fab.
+    origin: bytes  # Its `ORIGIN` record, once it has entered the fab.
     stay: float  # On the tool at this stage, setup apart.
 
     __slots__ = [
@@ -33,7 +33,6 @@ class Lot(Reusable):
         "dedication",
         "due",
         "end",
-        "first_stage",
         "initial",
         "itinerary",
         "key",
@@ -43,6 +42,7 @@ class Lot(Reusable):
         "mates",
         "next_tool",
         "number",
+        "origin",
         "ready",
         "released",
         "slot",
@@ -93,13 +93,13 @@ class Lot(Reusable):
 class Window(Reusable):
     """An open queue-time limit. As an event, it is its own deadline."""
 
-    __slots__ = ("deadline", "open", "opened_by", "over", "weight")
+    __slots__ = ("cancelled", "deadline", "opened_by", "over", "weight")
 
     def __init__(self, lot: Lot, opened_by: Stage, now: float) -> None:
         self.weight = lot.weight
         self.opened_by = opened_by
         self.deadline = now + opened_by.limit
-        self.open = True
+        self.cancelled = False  # The lot has started the step that ends the limit.
         self.over = False
 
 
@@ -158,7 +158,8 @@ class Tool(Reusable):
         stage = lot.stage
         if stage.setup and (stage.setup != self.setup or stage.changeovers[self.setup]):
             return False
-        return lot.dedication.get(stage.same_tool_as, self.number) == self.number
+        bound = stage.same_tool_as
+        return bound < 0 or lot.dedication.get(bound, self.number) == self.number
 
     def minutes_by_state(self, now: float) -> dict[str, float]:
         """Time so far in each state but idle: what is booked, less what is still to come."""
@@ -245,20 +246,20 @@ class Group:
 
     def queue(self) -> bytearray:
         """The waiting lots for compiled code. Many leave before anything needs them packed."""
-        packed = self.packed
-        for lot in self.waiting[len(packed) // _SIZE :]:
+        packed, waiting = self.packed, self.waiting
+        index = len(packed) // _SIZE
+        while index < len(waiting):
+            lot = waiting[index]
             stage = lot.stage
             tool = lot.dedication.get(stage.same_tool_as, -1) if self.choosy else -1
             packed += _pack(
-                lot.number,
+                lot.origin,
                 stage.index,
-                lot.first_stage,
                 lot.location,
                 tool,
                 lot.next_tool,
                 lot.arrived,
-                lot.released,
-                lot.due,
                 lot.deadline,
             )
+            index += 1
         return packed

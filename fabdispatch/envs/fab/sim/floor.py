@@ -21,6 +21,7 @@ from fabdispatch.envs.fab.sim.entities import Group, Lot, Tool, Window
 from fabdispatch.envs.fab.sim.layout import Layout
 from fabdispatch.envs.fab.sim.ledger import Completion, Meter, Totals
 from fabdispatch.envs.fab.sim.outages import Outages
+from fabdispatch.envs.fab.sim.records import ORIGIN
 from fabdispatch.envs.fab.sim.releases import Releases
 
 _read_visit, _VISIT_SIZE = VISIT.unpack_from, VISIT.size
@@ -167,7 +168,8 @@ class Floor:
         self.loads[stage.group] += stage.load
         lot.arrived = now
         group.waiting.append(lot)
-        group.hot += stage.hot
+        if stage.hot:
+            group.hot += 1
 
     def start(self, tool: Tool, lot: Lot, mates: Sequence[Lot] = ()) -> None:
         """Put a lot, or a batch led by its lowest lot, on a tool that is off the idle list."""
@@ -179,8 +181,10 @@ class Floor:
         tool.wafers += lot.wafers
         if stage.batches:
             self._load_batch(tool, lot)
-        if stage.binds or lot.windows:
-            self._mark_start(tool, lot)
+        if stage.binds:
+            lot.dedication[stage.index] = tool.number
+        if lot.windows:
+            self._close_windows(lot, stage.index)
         ready = self._set_up(tool, lot) if stage.setup else now
         hold = lot.stay
         lot.end = end = ready + hold
@@ -210,13 +214,10 @@ class Floor:
         for mate in lot.mates:
             group.batch_wafers += mate.wafers
             tool.wafers += mate.wafers
-            self._mark_start(tool, mate)
-
-    def _mark_start(self, tool: Tool, lot: Lot) -> None:
-        if lot.stage.binds:
-            lot.dedication[lot.stage.index] = tool.number
-        if lot.windows:
-            self._close_windows(lot, lot.stage.index)
+            if mate.stage.binds:
+                mate.dedication[mate.stage.index] = tool.number
+            if mate.windows:
+                self._close_windows(mate, mate.stage.index)
 
     def _set_up(self, tool: Tool, lot: Lot) -> float:
         """Change the tool's setup if need be, and return when it is ready for the lot."""
@@ -249,13 +250,15 @@ class Floor:
                 weight += job.weight
                 for mate in job.mates:
                     weight += mate.weight
-        self.waiting.add(weight - tool.held_weight, now)
+        waiting, change = self.waiting, weight - tool.held_weight
+        waiting.level += change
+        waiting.offset += change * now
         tool.held_weight = weight
 
     def _reopen(self, tool: Tool) -> None:
         if tool.free_at > self.now:  # A breakdown has held it up.
             self.clock.at(tool.free_at, tool, self._on_reopen)
-        else:
+        elif tool.outages or len(tool.jobs) < tool.group.capacity:
             self.offer(tool)
 
     def offer(self, tool: Tool) -> None:
@@ -277,14 +280,22 @@ class Floor:
         tool: Any = lot.tool
         tool.jobs.remove(lot)
         lot.tool = None  # Or a copy would recurse from each queue to the group before it.
-        if not (tool.idle or tool.free_at > now):
+        group = tool.group
+        if tool.idle or tool.free_at > now:
+            pass
+        elif tool.outages or tool.jobs:
             self.offer(tool)
+        else:  # The usual case of `offer`.
+            tool.idle = True
+            group.idle.append(tool)
+            if group.waiting:
+                self.pending.append(group)
         self._move_on(lot, now)
-        tool.group.lot_steps += 1
+        group.lot_steps += 1
         if lot.mates:
             for mate in lot.mates:
                 self._move_on(mate, now)
-            tool.group.lot_steps += len(lot.mates)
+            group.lot_steps += len(lot.mates)
             lot.mates = ()
 
     def _move_on(self, lot: Lot, now: float) -> None:
@@ -295,7 +306,7 @@ class Floor:
             if done.limit_to >= 0:
                 self._open_window(lot)
         else:
-            lot.first_stage = index
+            lot.origin = ORIGIN.pack(lot.number, index, lot.released, lot.due)
         lot.cursor += _VISIT_SIZE
         if index == FINISHED:
             self._complete(lot)
@@ -328,7 +339,7 @@ class Floor:
         for other in lot.windows:
             if other.opened_by is lot.stage:  # Rework has run the step again.
                 self._close(other)
-            elif other.open:
+            elif not other.cancelled:
                 lot.deadline = min(lot.deadline, other.deadline)
         lot.windows += (window,)
         self.clock.later(window.deadline, window, [self._overrun])
@@ -338,19 +349,19 @@ class Floor:
         for window in windows:
             if window.opened_by.limit_to <= reached:
                 self._close(window)
-            elif window.open:
+            elif not window.cancelled:
                 lot.windows += (window,)
                 lot.deadline = min(lot.deadline, window.deadline)
 
     def _close(self, window: Window) -> None:
-        if window.open and window.over:
+        if window.over and not window.cancelled:
             self.overrun.add(-window.weight, self.now)
             if window.deadline == self.now:  # Just in time after all.
                 self._count_violation(window, -1)
-        window.open = False
+        window.cancelled = True
 
     def _overrun(self, window: Window) -> None:
-        if window.open:
+        if not window.cancelled:
             window.over = True
             self._count_violation(window, 1)
             self.overrun.add(window.weight, self.now)

@@ -39,10 +39,12 @@ STAGE = np.dtype(
 # Times are minutes on the clock, infinite where absent. `tool` is the one that the lot must use
 # here, and `next_tool` the next one that it is bound to; both are -1 where there is none.
 WAITING = np.dtype(
-    [(name, "i8") for name in ("number", "stage", "first_stage", "location", "tool", "next_tool")]
-    + [(name, "f8") for name in ("arrived", "released", "due", "deadline")]
+    [("number", "i8"), ("first_stage", "i8"), ("released", "f8"), ("due", "f8")]
+    + [(name, "i8") for name in ("stage", "location", "tool", "next_tool")]
+    + [(name, "f8") for name in ("arrived", "deadline")]
 )
-PACKED = struct.Struct("6q4d")
+ORIGIN = struct.Struct("2q2d")  # The first four fields never change, so they are packed once.
+PACKED = struct.Struct(f"{ORIGIN.size}s4q2d")
 # A legal start. A batch is described by its best-ranked lot, `lead`, and by these totals.
 START = np.dtype(
     [(name, "i8") for name in ("lead", "lots", "wafers")]
