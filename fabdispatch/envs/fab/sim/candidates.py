@@ -15,7 +15,7 @@ from numba.extending import register_jitable
 from fabdispatch._util.hashing import uniform
 from fabdispatch._util.jit import direct, in_place
 from fabdispatch.datasets.fab.times import HOUR
-from fabdispatch.envs.fab.columns import WIDTHS
+from fabdispatch.envs.fab import columns  # As a module, so that edits to it recompile this.
 from fabdispatch.envs.fab.sim.describing import describe
 from fabdispatch.envs.fab.sim.floor import Floor
 from fabdispatch.envs.fab.sim.records import START, WAITING, Request, Tables
@@ -206,7 +206,7 @@ class Candidates:
 
     def __init__(self, floor: Floor, outlook: tuple | None, scorers: int) -> None:
         layout = floor.layout
-        status, columns = WIDTHS["full" if outlook is None else "lookahead"]
+        status, width = columns.WIDTHS["full" if outlook is None else "lookahead"]
         self.scorers = scorers
         self.room = room = 2 * len(floor.lots) + 1  # The longest queue that it can take.
         tables = Tables(
@@ -217,7 +217,7 @@ class Candidates:
             starts=np.empty(room, START),
             lead_of=np.empty(room, np.int64),
             status=np.empty(status, np.float32),
-            table=np.empty((room, columns), np.float32),
+            table=np.empty((room, width), np.float32),
             scores=np.empty((scorers, room)),
         )
         self.tables, self.outlook = tuple(tables), outlook

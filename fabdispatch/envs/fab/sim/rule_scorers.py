@@ -21,8 +21,7 @@ _FIELDS = [*ALL_STATUS, *ALL_CANDIDATES, "position", "size", "draw"]
 Row: Any = namedtuple("Row", _FIELDS)  # type: ignore[misc]
 
 
-@intrinsic
-def _row(typing: Any, status: Any, values: Any, position: Any, size: Any, draw: Any) -> Any:
+def _make_row(typing: Any, status: Any, values: Any, position: Any, size: Any, draw: Any) -> Any:
     """The status and one row of the table as a `Row`, whose unread fields the compiler drops.
 
     Plain Numba would fill so long a tuple at run time, which costs more than any rule.
@@ -44,6 +43,9 @@ def _row(typing: Any, status: Any, values: Any, position: Any, size: Any, draw: 
         return context.make_tuple(builder, kind, [*fields, *arguments[2:]])
 
     return kind(status, values, numba.float64, numba.float64, numba.float64), emit
+
+
+_row: Any = intrinsic(_make_row)  # Numba supplies the first argument.
 
 
 @cache
