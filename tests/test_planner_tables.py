@@ -189,6 +189,8 @@ def test_endless_decimals_are_rounded_and_the_reading_says_so(saved):
         (unordered("Operation", "Cut", "Cut", "Mill", "Cut"), "step=none", ROUTES),
         ("Job,Machine,Time / A,Cut/Bend,5", "machine=Machine", "A: Cut/Bend 5"),
         ("Job,Machine,min/pc / A,Saw,5", "duration=min/pc", "A: Saw 5"),
+        ("Job,Machine,min/pc,Qty,Base qty / A,Saw,2,6,3", "ignore=Base qty", "A: Saw 12"),
+        ("Job,Machine,Setup,Run,Total / A,Saw,1,5,9", "ignore=Total", "A: Saw 6"),
         ("Job,Machine,Setup,Total / A,Saw,1,5", "ignore=Setup", "A: Saw 5"),
     ],
 )
@@ -198,6 +200,47 @@ def test_a_doubt_is_asked_about_and_its_option_settles_it(saved, table, columns,
 
     assert f"`columns='{columns}'`" in str(question.value)
     assert routes(load_instance(saved(table), columns=[columns])) == settled
+
+
+def test_the_reading_lists_roles_and_what_was_passed_over(saved):
+    path = saved("Part,Op,Machine,Time,Customer,Empty / a,10,M,1,x,")
+    roles = {"job": "Customer", "machine": "Machine", "duration": "Time"}
+
+    assert str(load_instance(path).reading).splitlines()[1:6] == [
+        *("  job: Part", "  step: Op", "  machine: Machine", "  duration: Time"),
+        "  passed over: Customer",
+    ]
+    assert load_instance(path, columns=["job=customer", "step=none"]).reading.columns == roles
+
+
+def test_two_headings_for_one_role_ask(saved):
+    path = saved("Part,Work order,Machine,Time / a,1,M,1 / b,1,M,1")
+
+    with pytest.raises(Question, match="`columns='job=Work order'` or `columns='job=Part'`"):
+        load_instance(path)
+    assert load_instance(path, columns={"ignore": "Part"}).reading.columns["job"] == "Work order"
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ("Part", "takes ROLE=HEADING"),
+        ("jop=Part", "did you mean 'job'"),
+        ("job=Prt", "did you mean 'Part'"),
+        ("job=none", "no column is known to be the job"),
+    ],
+)
+def test_a_wrong_correction_is_named(saved, given, message):
+    with pytest.raises(InputError, match=message):
+        load_instance(saved("Part,Machine,Time / a,M,1"), columns=[given])
+
+
+def test_two_columns_of_bounds_ask_for_what_can_settle_them(saved, tmp_path):
+    saved("1 1 / 0 5", "a.txt")
+    saved("name,ub,best_known / a,5,6", "bounds.csv")
+
+    with pytest.raises(Question, match=r"ub and best_known could each .* another heading"):
+        load_suite(tmp_path)
 
 
 def test_headings_in_an_unknown_language_are_given_their_roles(saved):

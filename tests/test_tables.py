@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from fabdispatch._util.files import open_folder, read_text
 from fabdispatch.datasets.tables.names import Question
 from fabdispatch.datasets.tables.reader import read_table
-from fabdispatch.datasets.tables.roles import Role, match_roles
+from fabdispatch.datasets.tables.roles import Role
 from fabdispatch.datasets.tables.rows import rows_of
 from fabdispatch.errors import InputError
 
@@ -273,37 +273,6 @@ def test_what_is_not_a_whole_number_is_refused(column, cell):
 def test_a_role_fits_its_headings_however_they_are_written(heading):
     assert ROLES[0].fits(heading)
     assert not ROLES[0].fits(f"{heading} weight")
-
-
-def test_the_reading_lists_roles_and_what_was_passed_over(file):
-    table = read_table(file("Part,Op,Customer,Empty\na,1,x,\n"), roles=ROLES)
-
-    assert str(match_roles(table, ROLES)).splitlines()[1:] == [
-        *("  job: Part", "  step: Op", "  passed over: Customer")
-    ]
-    assert match_roles(table, ROLES, ["job=customer", "step=none"]).columns == {"job": "Customer"}
-
-
-def test_two_headings_for_one_role_ask(file):
-    table = read_table(file("Part,Work order\na,1\n"))
-
-    with pytest.raises(Question, match="`columns='job=Part'` or `columns='job=Work order'`"):
-        match_roles(table, ROLES)
-    assert match_roles(table, ROLES, {"ignore": "Part"}).columns == {"job": "Work order"}
-
-
-@pytest.mark.parametrize(
-    ("given", "message"),
-    [
-        ("Part", "takes ROLE=HEADING"),
-        ("jop=Part", "did you mean 'job'"),
-        ("job=Prt", "did you mean 'Part'"),
-        ("job=none", "no column is known to be the job"),
-    ],
-)
-def test_a_wrong_correction_is_named(file, given, message):
-    with pytest.raises(InputError, match=message):
-        match_roles(read_table(file("Part,Op\na,1\n")), ROLES, [given])
 
 
 @fuzz

@@ -187,6 +187,12 @@ def test_where_the_cells_cannot_tell_the_user_is_asked_and_settles_it(column):
     assert "extra" not in load_log(frame, ignore=["extra"]).schema.places
 
 
+def test_two_categories_that_agree_on_the_chosen_row_alone_ask():
+    frame = fifo_log()
+    other = frame.recipe.map({"oxide": "poly", "poly": "metal", "metal": "oxide"})
+    assert outcome(frame.assign(run=frame.recipe.where(frame.chosen == 1, other)), "run") == "asks"
+
+
 def test_start_times_without_a_clock_ask_but_arrivals_and_due_dates_do_not():
     frame = line_log("random")
     start = JOINED_ON["start time"](frame).where(frame.final_wait.notna())

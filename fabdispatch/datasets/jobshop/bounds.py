@@ -8,8 +8,8 @@ from typing import Any
 
 from fabdispatch._util.files import read_text
 from fabdispatch.datasets.jobshop.limits import MAX_MEGABYTES
-from fabdispatch.datasets.tables.names import fold
-from fabdispatch.datasets.tables.roles import Role, match_roles
+from fabdispatch.datasets.tables.names import ask, fold
+from fabdispatch.datasets.tables.roles import Role
 from fabdispatch.errors import InputError
 
 _TABLE = re.compile(r"bounds\.(csv|tsv|xlsx?|ods|parquet)(\.gz|\.zip)?|bounds\.zip", re.IGNORECASE)
@@ -85,7 +85,17 @@ def _rows(path: Path) -> dict[str, dict[str, Any]]:
     from fabdispatch.datasets.tables.rows import rows_of
 
     table = read_table(path, roles=_ROLES, max_megabytes=MAX_MEGABYTES)
-    columns = dict(match_roles(table, _ROLES).columns)
+    filled = [name for name in table.names if not len(table) or table.is_filled(name)]
+    columns = {}
+    for role in _ROLES:
+        names = list(filter(role.fits, filled))
+        if any(not table[name].equals(table[names[0]]) for name in names):
+            doubt = f"{' and '.join(names)} could each be the {role.name}"
+            raise ask(table.where(), doubt, "another heading for the one that is not")
+        if names:
+            columns[role.name] = names[0]
+    if "name" not in columns:
+        raise table.error(None, None, "needs a column name, for each instance's name")
     if columns.keys().isdisjoint(("lower_bound", "upper_bound", "optimum")):
         raise table.error(None, None, "needs a column upper_bound or lower_bound")
     name = columns.pop("name")

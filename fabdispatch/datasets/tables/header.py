@@ -94,11 +94,10 @@ def find_header(lines: Sequence[str], wanted: Wanted) -> Header | None:
     """The header among a text file's first lines, under the separator that fits best."""
     headers = []
     # A heading in quotes may span lines, but a title's stray quote must not swallow the header.
-    cuts: list[list[tuple[int, Sequence[str]]]] = [
-        [(1, lines)],
-        [(number, [line]) for number, line in enumerate(lines, 1)],
-    ]
-    for cut, separator in product(cuts[: 1 + any('"' in line for line in lines)], SEPARATORS):
+    cuts: list[list[tuple[int, Sequence[str]]]] = [[(1, lines)]]
+    if any('"' in line for line in lines):
+        cuts.append([(number, [line]) for number, line in enumerate(lines, 1)])
+    for cut, separator in product(cuts, SEPARATORS):
         rows: list[Record] = []
         with suppress(csv.Error):
             rows.extend(row for first, part in cut for row in records(part, separator, first))

@@ -4,13 +4,10 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from fabdispatch.datasets.tables.names import Question, ask, fold, words
+from fabdispatch.datasets.tables.names import fold, words
 from fabdispatch.errors import InputError, unknown
-
-if TYPE_CHECKING:  # Naming roles must not load pyarrow.
-    from fabdispatch.datasets.tables.table import Table
 
 Columns = Mapping[str, str | Sequence[str] | None] | Iterable[str]
 
@@ -97,11 +94,6 @@ class Corrections:
     given: Mapping[str, str | None]
     ignored: tuple[str, ...]
 
-    @property
-    def headings(self) -> list[str]:
-        """Every heading that is named."""
-        return [*filter(None, self.given.values()), *self.ignored]
-
 
 def corrections(columns: Columns, roles: Sequence[Role]) -> Corrections:
     """Check `columns`: {"job": "Part"}, or texts such as "job=Part", "step=none", "ignore=Note"."""
@@ -131,53 +123,6 @@ def corrections(columns: Columns, roles: Sequence[Role]) -> Corrections:
 def option(role: str, heading: str) -> str:
     """The correction that gives a column a role, for `ask`."""
     return f"`columns='{role}={heading}'`"
-
-
-def either(table: "Table", role: str, names: Sequence[str]) -> Question:
-    """The question of which of some columns plays a role."""
-    doubt = f"{' and '.join(names)} could each be the {role}"
-    return ask(table.where(), doubt, *(option(role, name) for name in names))
-
-
-def unassigned(table: "Table", roles: Sequence[str]) -> Question:
-    """The question of which columns play some roles that no heading fits."""
-    doubt = f"no column is known to be the {' or the '.join(roles)}, of {listed(table.names)}"
-    return ask(table.where(), doubt, " ".join(option(role, "HEADING") for role in roles))
-
-
-def match_roles(table: "Table", roles: Sequence[Role], columns: Columns = ()) -> Reading:
-    """Give each role the one column that fits it.
-
-    Args:
-        table: The table.
-        roles: What its columns can mean. A heading that fits several goes to the first.
-        columns: The user's corrections, as `corrections` takes them.
-
-    Returns:
-        The reading, without notes on units.
-
-    Raises:
-        Question: If two columns with different cells fit one role, or none fits a required one.
-    """
-    fixed = corrections(columns, roles)
-    taken = {table.find(heading) for heading in fixed.headings}
-    filled = [name for name in table.names if not len(table) or table.is_filled(name)]
-    free = [name for name in filled if name not in taken]
-    found = {}
-    for role in roles:
-        if role.name in fixed.given:
-            fitting = [table.find(heading) for heading in [fixed.given[role.name]] if heading]
-        else:
-            fitting = [name for name in free if role.fits(name)]
-            free = [name for name in free if name not in fitting]
-        if any(not table[name].equals(table[fitting[0]]) for name in fitting[1:]):
-            raise either(table, role.name, fitting)
-        if fitting:
-            found[role.name] = fitting[0]
-    if missing := [role.name for role in roles if role.required and role.name not in found]:
-        raise unassigned(table, missing)
-    passed_over = tuple(name for name in filled if name not in found.values())
-    return Reading(table.source, found, passed_over, table.notes)
 
 
 def listed(names: Sequence[str]) -> str:

@@ -111,7 +111,6 @@ def _text(cell: object) -> str:
     if isinstance(cell, timedelta):
         minutes, seconds = divmod(round(abs(cell).total_seconds(), 3), 60)
         sign = "-" if cell < timedelta(0) else ""
-        return f"{sign}{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}".removesuffix(
-            ".000"
-        )
+        text = f"{sign}{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}"
+        return text.removesuffix(".000")
     return cell.value if isinstance(cell, CellError) else str(cell).strip()

@@ -117,7 +117,7 @@ def is_flexible(path: Path, lines: list[str]) -> bool:
             return False
     # A single line of pairs can fit by chance.
     is_marked = len(header) == 3 or ".fjs" in path.name.casefold()
-    return most_options > 0 if is_marked else most_options > 1 < jobs
+    return most_options > 0 if is_marked else most_options > 1 and jobs > 1
 
 
 def find_blocks(path: Path, lines: list[str]) -> Iterator[Block]:

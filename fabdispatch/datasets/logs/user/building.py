@@ -69,7 +69,7 @@ class Builder:
         also_chosen = chosen[queues.rows]
         picks = queues.first_marked(also_chosen)
         also_chosen[queues.first + picks] = False
-        if batches := (queues.count(also_chosen) > 0).sum():
+        if batches := queues.any(also_chosen).sum():
             self.notes.append(f"{batches:,} decisions have several chosen rows, read as a batch.")
         zeros, notes = np.zeros(len(queues), np.int64), (*self.reading.notes, *self.notes)
         return Log(
@@ -131,7 +131,7 @@ class Builder:
         filled, count = ~np.isnan(values), len(self.queues)
         if self.model is None:
             is_flag = role.form == FLAG or (role.kind == "number" and _is_binary(values))
-            decisions = self.queues.count(values == 1 if is_flag else filled) > 0
+            decisions = self.queues.any(values == 1 if is_flag else filled)
             self._learn(role, coverage=round(float(decisions.mean()), 3))
         elif not filled.any() and (role.form != FLAG or role.coverage * count >= 3):
             if role.coverage >= 0.9 and count >= _MANY_DECISIONS:

@@ -59,7 +59,8 @@ def infer(
     _screen_plain(samples, queues, chosen)
     own_time = _decision_as_time(table, queues, options)
     clock = set_clocks(samples + own_time, queues)
-    samples += [one for one in own_time if one is clock or _is_origin(one, samples)]
+    origins = {sample.role.since for sample in samples}
+    samples += [one for one in own_time if one is clock or one.name in origins]
 
     measured = {one: _measured(one, samples, queues) for one in samples if one.role.part}
     order = np.arange(len(queues))
@@ -129,7 +130,8 @@ def _check_batches(
     batches, singles = counts > 1, (counts == 1) & (queues.sizes > 1)
     for sample in samples if batches.any() else ():
         moves = unusual(sample.values[queues.first][singles]) >= max(10, singles.sum() / 4)
-        if moves and sample.varies[singles].mean() <= FEW < 0.5 < sample.varies[batches].mean():
+        is_status = moves and sample.varies[singles].mean() <= FEW
+        if is_status and sample.varies[batches].mean() > 0.5:
             first = np.flatnonzero(batches & sample.varies)[0]
             raise table.error(
                 queues.rows[queues.first[first]],
@@ -150,7 +152,8 @@ def _screen_plain(samples: list[Sample], queues: Queues, chosen: np.ndarray) -> 
                 is_id = len(sample.distinct) == len(filled) and sample.whole
                 sample.leave_out(order, kind="identifier" if is_id else sample.role.kind)
             # Reports write a status once, on a decision's first row.
-            once = filled.sum() == filled[queues.first].sum() >= 0.95 * len(queues)
+            on_first = filled[queues.first]
+            once = on_first.sum() == filled.sum() and on_first.mean() >= 0.95
             if once and chosen[queues.first][queues.sizes > 1].mean() < 0.75:
                 make_status(sample, queues)
         if sample.role.part and is_identifier(sample, queues):
@@ -178,10 +181,6 @@ def _decision_as_time(table: Table, queues: Queues, options: Options) -> list[Sa
     except InputError:  # Ids need not be readable as anything.
         return []
     return [sample] if sample.role.kind == "timestamp" and np.isfinite(sample.values).all() else []
-
-
-def _is_origin(sample: Sample, samples: list[Sample]) -> bool:
-    return any(other.role.since == sample.name for other in samples)
 
 
 def _measured(sample: Sample, samples: list[Sample], queues: Queues) -> np.ndarray:

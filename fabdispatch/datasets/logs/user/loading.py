@@ -195,7 +195,7 @@ def apply_reading(
         if name in table and table.is_plain(name):
             text, codes = distinct(table[name])
             labels[table.find(name)] = pa.DictionaryArray.from_arrays(codes, text.chunk(0))
-    has_choice = queues.count(marks[queues.rows]) > 0
+    has_choice = queues.any(marks[queues.rows])
     return Applied(log, queues.rows, has_choice, labels, (*table.notes, *builder.notes))
 
 

@@ -54,6 +54,10 @@ class Queues:
     def count(self, flags: np.ndarray) -> np.ndarray:
         return ragged.sums(flags, self.offsets)
 
+    def any(self, flags: np.ndarray) -> np.ndarray:
+        """For each decision, whether one of its rows is marked."""
+        return self.count(flags) > 0
+
     def low(self, values: np.ndarray) -> np.ndarray:
         """Each decision's lowest filled value."""
         return np.fmin.reduceat(values, self.first)
@@ -126,7 +130,7 @@ def _named_rows(table: Table, name: str, queues: Queues) -> np.ndarray | None:
     ids, codes = distinct(table[name])
     names = pc.utf8_lower(ids).combine_chunks()
     wanted = np.where(is_blank(ids), np.nan, as_floats(pc.index_in(names, names)))[codes]
-    telling = (queues.count(~np.isnan(wanted[queues.rows])) > 0) & (queues.sizes > 1)
+    telling = queues.any(~np.isnan(wanted[queues.rows])) & (queues.sizes > 1)
 
     def rows_by(other: str) -> np.ndarray:
         own, places = distinct(table[other])

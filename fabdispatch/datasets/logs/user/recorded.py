@@ -60,7 +60,7 @@ def with_bookkeeping(
         return log
     # A batch follows the rule if it holds a row that the rule proposed.
     proposed = proposed[queues.rows]
-    followed = queues.count(proposed & log.chosen_rows) > 0
+    followed = queues.any(proposed & log.chosen_rows)
     log = replace(log, rule_choice=np.where(followed, log.chosen, queues.first_marked(proposed)))
     if "override" not in table:
         return log

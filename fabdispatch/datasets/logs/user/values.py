@@ -91,7 +91,8 @@ def read_numbers(table: Table, role: Role) -> Values:
     digits = [re.sub(r"^\D+|\D+$", "", text) for text in texts]
     decimal = decimal_mark(digits)
     if not decimal and any(re.fullmatch(r"\d+[.,]\d{3}", text) for text in digits):
-        decimal = decimal_mark(table.samples) or DECIMAL_COMMA * (role.form == DECIMAL_COMMA)
+        trained = DECIMAL_COMMA if role.form == DECIMAL_COMMA else ""
+        decimal = decimal_mark(table.samples) or trained
     parsed: Parsed
     with table.parsing(role.name):
         if unit in SECONDS:

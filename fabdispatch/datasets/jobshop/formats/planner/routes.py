@@ -21,7 +21,7 @@ from fabdispatch.datasets.jobshop.formats.planner.sheet import (
 from fabdispatch.datasets.jobshop.limits import natural_order
 from fabdispatch.datasets.tables.names import ask, fold, words
 from fabdispatch.datasets.tables.parsing import is_blank
-from fabdispatch.datasets.tables.roles import either, option
+from fabdispatch.datasets.tables.roles import option
 
 _NUMBER = re.compile(r"-?\d+([.,]\d+)?")
 _SURE_LIST = re.compile(r"[;|\n]|^[\[{].*,|^(any|all|\*)$| (or|oder|ou) ")
@@ -91,18 +91,18 @@ def _job_columns(sheet: Sheet, fitting: list[str]) -> list[str]:
     # A name on each row, beside one that groups rows, may be an operation's own work order.
     rows = len(sheet.table)
     if count(codes[best]) == rows and any(1 < count(codes[other]) < rows for other in others):
-        raise either(sheet.table, "job", fitting)
+        raise sheet.either("job", fitting)
     if all(settles(codes[best], codes[other]) for other in others):
         return [best]
     for step in (*sheet.fitting(headings.STEP), *sheet.fitting(headings.OPERATION)):
         steps = codes_of(sheet.cells[step])
-        if count(pairs_of(codes[best], steps)) == len(steps) > count(steps):
+        if count(steps) < rows and count(pairs_of(codes[best], steps)) == rows:
             return [best]
         for other in others:
             both = pairs_of(codes[best], codes[other])
-            if count(pairs_of(both, steps)) == len(steps) > count(both):
+            if count(both) < rows and count(pairs_of(both, steps)) == rows:
                 return [other] if settles(codes[other], codes[best]) else [best, other]
-    raise either(sheet.table, "job", fitting)
+    raise sheet.either("job", fitting)
 
 
 def read_machines(sheet: Sheet) -> Names:
@@ -117,7 +117,7 @@ def read_machines(sheet: Sheet) -> Names:
         # A machine's work centre adds nothing, nor does a tool that never leaves its machine.
         adds_nothing = is_coarser if is_group else is_finer and not headings.RESOURCE.fits(other)
         if not ((is_coarser and is_finer) or (headings.MACHINE.fits(best) and adds_nothing)):
-            raise either(sheet.table, "machine", fitting)
+            raise sheet.either("machine", fitting)
     sheet.take("machine", [best], others)
     _refuse_lists(sheet, best, machines)
     return machines
@@ -191,9 +191,8 @@ def counts_steps(sheet: Sheet, name: str, jobs: np.ndarray) -> bool:
     order = np.lexsort((values, jobs))
     same_job = np.diff(jobs[order]) == 0
     strides, firsts = np.diff(values[order])[same_job], values[order][np.r_[True, ~same_job]]
-    if not count(strides) == count(firsts) == 1:
-        return False
-    return strides[0] in (1, 5, 10, 100) and firsts[0] in (0, strides[0])
+    is_regular = count(strides) == 1 and count(firsts) == 1
+    return is_regular and strides[0] in (1, 5, 10, 100) and firsts[0] in (0, strides[0])
 
 
 def read_order(sheet: Sheet, jobs: np.ndarray, machines: np.ndarray) -> np.ndarray:
@@ -211,7 +210,7 @@ def read_order(sheet: Sheet, jobs: np.ndarray, machines: np.ndarray) -> np.ndarr
     sure = [name for name in ranks if _is_surely_the_step(sheet, name, jobs)]
     orders_by = {name: np.lexsort((rank, jobs)) for name, rank in ranks.items()}
     if any((orders_by[name] != orders_by[sure[0]]).any() for name in sure):
-        raise either(sheet.table, "step", sure)
+        raise sheet.either("step", sure)
     if sure:
         order = orders_by[sure[0]]
         _refuse_repeats(sheet, sure[0], ranks[sure[0]], jobs, machines)

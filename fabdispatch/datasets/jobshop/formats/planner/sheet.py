@@ -6,9 +6,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from fabdispatch.datasets.jobshop.formats.planner.headings import unit_of
-from fabdispatch.datasets.tables.names import TOTAL, fold
+from fabdispatch.datasets.tables.names import TOTAL, Question, ask, fold
 from fabdispatch.datasets.tables.numbers import parse_numbers
-from fabdispatch.datasets.tables.roles import Corrections, Role, either
+from fabdispatch.datasets.tables.roles import Corrections, Role, option
 from fabdispatch.datasets.tables.table import Table
 
 _DITTO = {'"', "''", "\u201d", "\u3003", "同上", "ditto", "dito", "dto.", "idem", "same as above"}
@@ -60,7 +60,7 @@ class Sheet:
         self.table = self._data_rows(table)
         self.given = {role: name and table.find(name) for role, name in fixed.given.items()}
         self.cells = {name: _tidied(self.table.texts(name)) for name in table.names}
-        named = {table.find(name) for name in fixed.headings}
+        named = {table.find(name) for name in fixed.ignored} | set(self.given.values())
         filled = (name for name in table.names if self.table.is_filled(name))
         self.free = [name for name in filled if name not in named]
         self.roles: dict[str, list[str]] = {}
@@ -100,10 +100,15 @@ class Sheet:
         """The column that plays a role which only one can play."""
         names = self.fitting(role)
         if any(self.cells[name] != self.cells[names[0]] for name in names):
-            raise either(self.table, role.name, names)
+            raise self.either(role.name, names)
         if names:
             self.take(role.name, names[:1], names)
         return names[0] if names else None
+
+    def either(self, role: str, names: list[str]) -> Question:
+        """The question of which column plays a role."""
+        doubt = f"{' and '.join(names)} could each be the {role}"
+        return ask(self.table.where(), doubt, *(option(role, name) for name in names))
 
     def filled(self, name: str) -> list[str]:
         """A column that needs every cell."""

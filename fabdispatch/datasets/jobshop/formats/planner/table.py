@@ -17,8 +17,9 @@ from fabdispatch.datasets.jobshop.formats.planner.sheet import Sheet
 from fabdispatch.datasets.jobshop.formats.planner.times import read_times
 from fabdispatch.datasets.jobshop.instance import MAX_OPERATIONS, Instance
 from fabdispatch.datasets.jobshop.limits import MAX_MEGABYTES, check_size, in_ticks, stem_of
+from fabdispatch.datasets.tables.names import ask
 from fabdispatch.datasets.tables.reader import read_table
-from fabdispatch.datasets.tables.roles import Columns, Reading, corrections, unassigned
+from fabdispatch.datasets.tables.roles import Columns, Reading, corrections, listed, option
 
 
 def read_planner_table(
@@ -44,7 +45,9 @@ def read_planner_table(
     if "duration" in missing and fixed.given.get("piece_time"):
         missing.remove("duration")
     if missing:
-        raise unassigned(table, missing)
+        roles_missing = " or the ".join(missing)
+        doubt = f"no column is known to be the {roles_missing}, of {listed(table.names)}"
+        raise ask(table.where(), doubt, " ".join(option(role, "HEADING") for role in missing))
     jobs = read_jobs(sheet)
     machines = read_machines(sheet)
     check_size(len(jobs.names), len(machines.names), table.source)

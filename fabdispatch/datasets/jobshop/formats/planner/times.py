@@ -17,7 +17,7 @@ from fabdispatch.datasets.tables.durations import (
 )
 from fabdispatch.datasets.tables.names import ask, words
 from fabdispatch.datasets.tables.parsing import is_blank
-from fabdispatch.datasets.tables.roles import either, option
+from fabdispatch.datasets.tables.roles import option
 
 _NOT_TIME = {"pc", "pcs", "piece", "pieces", "ea", "each", "st", "stk", "stuck", "kg", "szt", "pz"}
 
@@ -104,7 +104,7 @@ def _time_columns(sheet: Sheet) -> _Columns:
     if any(
         sheet.cells[name] != sheet.cells[run] or unit_of(name) != unit_of(run) for name in others
     ):
-        raise either(sheet.table, "duration", fitting)
+        raise sheet.either("duration", fitting)
     sheet.free = [name for name in sheet.free if name not in fitting]
     if setup and headings.TOTAL.fits(run) and "setup" not in sheet.given:
         doubt = f"{run} may or may not include {setup}"

@@ -68,7 +68,7 @@ class Choices:
     @cached_property
     def real(self) -> np.ndarray:
         """Which decisions passed some row over."""
-        return self.queues.count(self.passed) > 0
+        return self.queues.any(self.passed)
 
     @cached_property
     def taken(self) -> np.ndarray:
@@ -133,7 +133,7 @@ class Choices:
     def window(self, values: np.ndarray) -> Window | None:
         """The narrow range of values that holds the chosen rows and no others, if there is one."""
         queues, filled = self.queues, ~np.isnan(values)
-        known = filled[self.picks] & (queues.count(filled & self.passed) > 0)
+        known = filled[self.picks] & queues.any(filled & self.passed)
         if known.sum() < MIN_CASES:
             return None
         gaps = values - np.median(values[self.picks][known])

@@ -38,8 +38,7 @@ def row_order(sample: Sample, queues: Queues, chosen: np.ndarray) -> str:
     if not counts:
         return ""
     leads = max(
-        (queues.count(chosen & (values == queues.each(end))) > 0)[several].mean()
-        for end in (low, high)
+        queues.any(chosen & (values == queues.each(end)))[several].mean() for end in (low, high)
     )
     listed = values - queues.each(low) == np.arange(len(values)) - queues.each(queues.first)
     # Queues of one length may number their alternatives, and nine in ten may take the same one.
@@ -96,8 +95,8 @@ def rewritten(sample: Sample, choices: Choices) -> Finding | None:
 def always_wins(sample: Sample, choices: Choices, rules: Rules) -> Finding | None:
     """Values on few rows, all of them chosen: a hot-lot class, or the reason for an override."""
     queues, marks = choices.queues, choices.unusual_rows(sample)
-    marked = (queues.count(marks & choices.chosen) > 0) & choices.real
-    lost = queues.count(marks & choices.passed) > 0
+    marked = queues.any(marks & choices.chosen) & choices.real
+    lost = queues.any(marks & choices.passed)
     luck = np.log(queues.count(choices.chosen) / queues.sizes)[marked].sum()
     if marked.sum() < MIN_CASES or lost.sum() > 0.1 * marked.sum() or luck > -UNLIKELY:
         return None
@@ -127,11 +126,8 @@ def never_lacking(sample: Sample, choices: Choices) -> Finding | None:
     for marks, state in ((~blank, "filled in"), (blank, "blank")):
         is_rare = marks[choices.passed].mean() <= 0.25 and len(sample.distinct) > 2
         lacking = ((1 - marks.mean()) ** sizes).sum()
-        if (
-            is_rare
-            and marks[choices.taken].mean() >= 0.99
-            and lacking >= UNLIKELY + len(sizes) / 20
-        ):
+        on_all_chosen = marks[choices.taken].mean() >= 0.99
+        if is_rare and on_all_chosen and lacking >= UNLIKELY + len(sizes) / 20:
             return Finding((sample,), f"is {state} for every chosen row, but few others", False)
     return None
 
@@ -162,7 +158,7 @@ def foretells_order(sample: Sample, choices: Choices) -> Finding | None:
     if not (earliest and in_order):
         return None
     waited = choices.previous(values) >= 0  # A lot that waits shows the same time again.
-    overtakes = ~waited[choices.picks] & (queues.count(waited) > 0)
+    overtakes = ~waited[choices.picks] & queues.any(waited)
     if waited[choices.passed].mean() >= 0.25:
         if overtakes[known].mean() < 0.05:
             return None

@@ -66,7 +66,7 @@ class Rules:
     def _rule(self, rows: np.ndarray, text: str = "", column: Sample | None = None) -> Rule:
         queues = self.choices.queues
         rows = rows | queues.each(queues.count(rows) == 0)
-        wins = queues.count(rows & self.choices.chosen) > 0
+        wins = queues.any(rows & self.choices.chosen)
         return Rule(rows, wins, queues.count(rows) / queues.sizes, text, column)
 
     def _extremes(self, used: Mapping[Sample, np.ndarray], among: np.ndarray) -> Iterator[Rule]:

@@ -21,11 +21,9 @@ _PARTNERS = 3  # Columns that each column is tried against.
 
 def in_codes_of(other: Sample, sample: Sample, values: np.ndarray) -> np.ndarray:
     """A column's `values` as `other` would hold them, or NaN where it has no such value."""
-    if (sample.role.kind == "category") != (other.role.kind == "category"):
-        return np.full(len(values), np.nan)
-    if sample.role.kind != "category":
+    if "category" not in (sample.role.kind, other.role.kind):
         return values
-    if not sample.categories:
+    if not (sample.categories and other.categories):
         return np.full(len(values), np.nan)
     codes = {name.casefold(): code for code, name in enumerate(other.categories)}
     lookup = np.array([*(codes.get(name.casefold(), np.nan) for name in sample.categories), np.nan])
@@ -77,7 +75,7 @@ def echoes(
     telling = known & (matches < queues.sizes)
     if unusual(own[telling]) < max(MIN_CASES, 0.05 * telling.sum()):
         return None
-    agreement = (queues.count(matching & choices.chosen) > 0)[telling].mean()
+    agreement = queues.any(matching & choices.chosen)[telling].mean()
     if agreement < (0.98 if relabelled else 0.85):
         return None
 
@@ -176,7 +174,9 @@ def _blame(samples: list[Sample], columns: np.ndarray, weights: np.ndarray) -> F
     if len(suspects) != 1 or (len(samples) > 2 and weights.any()):
         # Of amounts that are never negative, the one that runs ahead holds the future. A time
         # in the past is such an amount, backwards.
-        signs = ((columns < 0).mean(axis=0) <= 0.01) * 1 - ((columns > 0).mean(axis=0) <= 0.01)
+        never_below = (columns < 0).mean(axis=0) <= 0.01
+        never_above = (columns > 0).mean(axis=0) <= 0.01
+        signs = never_below.astype(int) - never_above
         ahead = np.flatnonzero(weights * signs > 0) if signs.all() else []
         suspects = [samples[index] for index in ahead if signs[index] > 0]
     if len(suspects) != 1:
