@@ -10,7 +10,7 @@ import numba
 import numpy as np
 from numba.core import cgutils
 from numba.extending import intrinsic, register_jitable
-from numba.np.unsafe.ndarray import to_fixed_tuple
+from numba.np.unsafe import ndarray
 
 from fabdispatch import rules
 from fabdispatch.decision import Policy, Schema
@@ -46,6 +46,7 @@ def _make_row(typing: Any, status: Any, values: Any, position: Any, size: Any, d
 
 
 _row: Any = intrinsic(_make_row)  # Numba supplies the first argument.
+to_fixed_tuple: Any = ndarray.to_fixed_tuple
 
 
 @cache
