@@ -105,9 +105,9 @@ def _rows(path: Path) -> dict[str, dict[str, Any]]:
         numbers = {
             role: row.number(own) for role, own in columns.items() if not blank[role][row.index]
         }
-        for role in numbers:
-            if numbers[role] % 1 and re.fullmatch(r"\d+\.\d{3}", row.text(columns[role])):
-                raise row.error(columns[role], "the '.' could mark thousands or decimals")
+        for key, number in numbers.items():
+            if number % 1 and re.fullmatch(r"\d+\.\d{3}", row.text(columns[key])):
+                raise row.error(columns[key], "the '.' could mark thousands or decimals")
         whole = {role: int(value) for role, value in numbers.items() if value % 1 == 0}
         found[row.where()] = {"name": row.text(name)} | numbers | whole
     return found

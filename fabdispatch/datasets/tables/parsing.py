@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +17,7 @@ BLANKS = (
 )
 _STRETCH = 1_000_000  # Rows parsed at a time, which bounds the memory.
 
-Cells = pa.ChunkedArray | pa.Array | Sequence[str | None]
+Cells: TypeAlias = pa.ChunkedArray | pa.Array | Sequence[str | None]
 
 
 @dataclass(frozen=True, eq=False)

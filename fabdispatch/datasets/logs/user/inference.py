@@ -72,9 +72,8 @@ def infer(
 
     roles |= {sample.name: sample.role for sample in samples}
     columns = tuple(roles[name] for name in table.names if name in roles)
-    reading = Reading(
-        options.decision, options.chosen, columns, clock and clock.name, (*table.notes, *notes)
-    )
+    clock_name = clock.name if clock else None
+    reading = Reading(options.decision, options.chosen, columns, clock_name, (*table.notes, *notes))
     if not any(role.part == "candidate" for role in columns):
         raise InputError(
             f"{table.source}: no usable column differs between the rows of a decision, so nothing "

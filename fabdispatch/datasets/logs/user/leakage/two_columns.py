@@ -177,8 +177,8 @@ def _blame(samples: list[Sample], columns: np.ndarray, weights: np.ndarray) -> F
         never_below = (columns < 0).mean(axis=0) <= 0.01
         never_above = (columns > 0).mean(axis=0) <= 0.01
         signs = never_below.astype(int) - never_above
-        ahead = np.flatnonzero(weights * signs > 0) if signs.all() else []
-        suspects = [samples[index] for index in ahead if signs[index] > 0]
+        ahead = (weights > 0) & (signs > 0) & signs.all()
+        suspects = [samples[index] for index in np.flatnonzero(ahead)]
     if len(suspects) != 1:
         return Finding(tuple(samples), "fit one equation on the chosen row alone", certain=False)
     others = " and ".join(sample.name for sample in samples if sample is not suspects[0])
