@@ -199,7 +199,7 @@ class Decision:
         except KeyError:
             if (wider := self.including([name])) is not self:
                 return wider[name]
-            raise MissingColumnError(unknown("column", name, self.schema.places)) from None
+            raise MissingColumnError(unknown("column", name, self._column_names())) from None
         column = (self.schema.status if is_status else self.schema.candidates)[index]
         values = self._status[index] if is_status else self._table[:, index]
         if column.categories is None:
@@ -217,8 +217,15 @@ class Decision:
     def __repr__(self) -> str:
         return f"<Decision among {self.size} candidates: {', '.join(self.schema.places)}>"
 
+    def _column_names(self) -> Collection[str]:
+        return self.schema.places
+
+    def _twin(self) -> Self:
+        """A copy that can read all that this one can."""
+        return copy.copy(self)
+
     def _in_float32(self) -> Self:
-        twin = copy.copy(self)
+        twin = self._twin()
         twin._status, twin._table, twin._draw = self.status, self.candidates, self.draw
         return twin
 
@@ -247,7 +254,7 @@ class Decisions(NamedTuple):
 class Policy(Protocol):
     """Anything that scores a decision's rows: a rule, an expert, a network, a torch module.
 
-    It may declare what it was made for, in attributes that `made_for` sets. One that is built
+    It may declare what it was made for, by `made_for`. One that is built
     from other policies lists them as `components`, and so needs what they need. A trained model
     has the `schema` of the columns that it reads.
     """
@@ -274,12 +281,13 @@ def made_for(*, candidates: str | None = None, features: str | None = None) -> C
         features: The feature set whose columns it reads, such as "lookahead".
 
     Returns:
-        A function that sets these as attributes of the policy, and returns it.
+        A function that notes these on the policy, and returns it.
     """
 
     def declare(policy: _P) -> _P:
         declared = {"candidates": candidates, "features": features}
-        vars(policy).update({name: value for name, value in declared.items() if value})
+        # Under their own names they would hide a torch module's `features` layer.
+        vars(policy).update({f"_made_for_{key}": value for key, value in declared.items() if value})
         return policy
 
     return declare
@@ -287,8 +295,8 @@ def made_for(*, candidates: str | None = None, features: str | None = None) -> C
 
 def _declared(policy: object, name: str, of_type: type) -> list[Any]:
     """What a policy and its components declare under this name, the policy's own first."""
-    value = getattr(policy, name, None)  # A torch module may have a layer of that name.
-    found = [value] if isinstance(value, of_type) else []
+    value = getattr(policy, f"_made_for_{name}", None) or getattr(policy, name, None)
+    found = [value] if isinstance(value, of_type) else []  # A torch layer may have that name.
     components = [policy.func] if isinstance(policy, partial) else getattr(policy, "components", ())
     if isinstance(components, list | tuple):
         found += [value for part in components for value in _declared(part, name, of_type)]
@@ -321,6 +329,17 @@ def feature_set_of(policy: object, schemas: Mapping[str, Schema], usual: str) ->
     return max(needed, key=names.index)
 
 
+def _call_layers(layers: Any, decision: Decision) -> Any:
+    try:
+        return layers(sys.modules["torch"].tensor(decision.candidates))
+    except RuntimeError as error:
+        raise InputError(
+            f"policy {name_of(layers)} cannot read a table of {len(decision.schema.candidates)} "
+            f"candidate columns ({error}); if it was built on the look-ahead columns, wrap it as "
+            'made_for(features="lookahead")(module)'
+        ) from error
+
+
 def _call(policy: Policy, decision: Decision) -> Any:
     """A policy's answer, where torch's own types are met half way."""
     torch = sys.modules.get("torch")  # Unless it is loaded, no policy can be using it.
@@ -330,7 +349,7 @@ def _call(policy: Policy, decision: Decision) -> Any:
         # Torch's own layers read a tensor, where a user's may read a decision.
         stock = all(type(layer).__module__.startswith("torch.nn.") for layer in policy.modules())
         with torch.no_grad():
-            scores = policy(torch.tensor(decision.candidates) if stock else decision._in_float32())
+            scores = _call_layers(policy, decision) if stock else policy(decision._in_float32())
     else:
         scores = policy(decision)
     if not isinstance(scores, torch.Tensor):

@@ -216,3 +216,46 @@ def test_an_environment_has_a_new_fab_at_each_reset():
         assert env.schema["tool"].categories == tuple(env.episode.layout.tools)
 
     assert names[0] == "generated:5" and names[2] == "minifab" and len(set(names)) == 4
+
+
+def test_a_feature_function_reads_what_a_policy_can():
+    def features(d):
+        return [d.groups["litho"].tools, *d.lots_at_steps["Pa"]], d.balance[:, None]
+
+    env = gym.make("FabDispatch-v0", fab="minifab", days=1, features=features).unwrapped
+    observation, _ = env.reset(seed=0)
+    decision = env.decision
+    assert observation["status"].tolist() == [1, *decision.lots_at_steps["Pa"]]
+    assert observation["candidates"][: decision.size, 0].tolist() == decision.balance.tolist()
+    with pytest.raises(InputError, match="did you mean 'balance'"):
+        decision["balanse"]
+
+
+def test_an_episode_without_a_choice_still_shows_the_fab():
+    env = gym.make("FabDispatch-v0", fab="minifab", days=1e-6).unwrapped
+    env.reset(seed=0)
+    assert choose(lambda d: d.balance + d.groups["litho"].tools, env.decision) == 0
+
+
+def test_a_torch_module_reads_what_any_policy_can():
+    import torch
+
+    class Network(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.features = torch.nn.Linear(1, 1, bias=False)
+            torch.nn.init.ones_(self.features.weight)
+
+        def forward(self, d):
+            return self.features(torch.as_tensor(d.balance)[:, None]) * d.groups["litho"].tools
+
+    def cost(policy):
+        once = {"days": 2, "replications": 1, "workers": 1}
+        return fabdispatch.evaluate("minifab", policy, **once).runs[0]["cost"]
+
+    declare = fabdispatch.made_for(features="lookahead")
+    assert cost(Network()) == cost(declare(Network())) == cost(lambda d: d.balance)
+    layer = torch.nn.Linear(len(ALL_CANDIDATES), 1)
+    with pytest.raises(InputError, match=r"21 candidate columns.*made_for"):
+        cost(layer)
+    assert cost(declare(layer)) > 0

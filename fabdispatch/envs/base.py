@@ -62,9 +62,9 @@ def blank_decision(schema: Schema, rows: int) -> Decision:
     return Decision(schema, np.zeros(len(schema.status)), [row] * rows)
 
 
-def _schema_from(features: Features, schema: Schema) -> Schema:
+def _schema_from(features: Features, blank: Decision) -> Schema:
     with np.errstate(all="ignore"):  # Only the shapes matter here.
-        status, table = features(blank_decision(schema, rows=2))
+        status, table = features(blank)
     if np.ndim(status) != 1 or np.ndim(table) != 2:
         raise InputError("a feature function must return a status vector and a table")
     return Schema(
@@ -109,10 +109,13 @@ class DispatchEnv(gym.Env):
     def _observed(self, schema: Schema) -> Schema:
         """The observation's columns, given the engine's."""
         if self._features:
-            schema = _schema_from(self._features, schema)
+            schema = _schema_from(self._features, self._blank_decision(schema, rows=2))
         if self._wait:
             schema = replace(schema, candidates=(*schema.candidates, Column("wait", "flag")))
         return schema
+
+    def _blank_decision(self, schema: Schema, rows: int) -> Decision:
+        return blank_decision(schema, rows)
 
     def _require_running(self) -> None:
         if not self._rows:

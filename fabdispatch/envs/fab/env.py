@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from fabdispatch.datasets.fab.generator import GENERATED, generate_fab
 from fabdispatch.datasets.fab.times import DAY, HOUR
 from fabdispatch.datasets.fab_files import FabSource, load_fab
-from fabdispatch.decision import Decision, feature_set_of
+from fabdispatch.decision import Decision, Schema, feature_set_of
 from fabdispatch.envs.base import (
     DispatchEnv,
     Features,
@@ -20,12 +21,27 @@ from fabdispatch.envs.base import (
 from fabdispatch.envs.fab.columns import WIDTHS
 from fabdispatch.envs.fab.episode import Episode
 from fabdispatch.envs.fab.sim.engine import Simulation
+from fabdispatch.envs.fab.sim.fab_decision import FabDecision
+from fabdispatch.envs.fab.sim.floor import Floor
 from fabdispatch.envs.fab.sim.layout import Layout
 from fabdispatch.envs.fab.sim.ledger import Totals
 from fabdispatch.envs.fab.sim.model_ranking import ModelRanking
 from fabdispatch.errors import InputError, require_within, unknown
 
 Reward = Callable[[Totals, Totals], float]
+
+
+@dataclass
+class _NoChoice:
+    """A fab in which no tool asks. Its blank decisions can be read like any other."""
+
+    floor: Floor
+    size: int
+    choices: int = 0
+
+    def decision(self, features: str, rows: np.ndarray | None = None) -> Decision:
+        blank = blank_decision(self.floor.layout.schemas[features], self.size)
+        return FabDecision(blank.schema, blank.status, blank.candidates, blank.draw, self, rows)
 
 
 class FabDispatchEnv(DispatchEnv):
@@ -97,6 +113,10 @@ class FabDispatchEnv(DispatchEnv):
         self._ranking = ModelRanking(layout.fab)
         self._until = self.episode.end * DAY
         self._scale = 1 / (HOUR * self.episode.expected_releases)
+
+    def _blank_decision(self, schema: Schema, rows: int) -> Decision:
+        floor = Simulation(self.episode.layout, 0, empty=True).floor
+        return _NoChoice(floor, rows).decision(self._feature_set)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -192,8 +212,8 @@ class FabDispatchEnv(DispatchEnv):
     def decision(self) -> Decision:
         """The starts on show, for a rule, an expert or a model. It has no row for waiting."""
         self._require_running()
-        if not self._asked:  # With every column, so that any policy can score it.
-            return blank_decision(self.episode.layout.schemas["lookahead"], rows=1)
+        if not self._asked:
+            return _NoChoice(self.simulation.floor, size=1).decision(self._feature_set)
         return self._on_show(self.simulation)
 
     def _on_show(self, simulation: Simulation) -> Decision:

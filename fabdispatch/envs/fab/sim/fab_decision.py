@@ -1,7 +1,7 @@
 """A decision that can look into the running fab that it came from."""
 
 from collections.abc import Collection
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -50,6 +50,16 @@ class FabDecision(Decision):
         """A copy leaves the fab behind."""
         return Decision, (self.schema, self._status, self._table, self._draw)
 
+    def _twin(self) -> Self:
+        twin = object.__new__(type(self))
+        for name in (*Decision.__slots__, *FabDecision.__slots__):
+            setattr(twin, name, getattr(self, name))
+        twin._wider = None
+        return twin
+
+    def _column_names(self) -> Collection[str]:
+        return [*self.schema.places, *sorted(LOOKAHEAD)]
+
     def _running(self) -> _Running:
         if self._simulation.choices != self._choice:
             raise InputError(
@@ -62,7 +72,8 @@ class FabDecision(Decision):
         if LOOKAHEAD.isdisjoint(columns) or "step_time" in self.schema.places:
             return self
         if self._wider is None:
-            self._wider = self._running().decision("lookahead", self._rows)
+            wider = self._running().decision("lookahead", self._rows)
+            self._wider = wider._in_float32() if self._table.dtype == np.float32 else wider
         return self._wider
 
     @property
