@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from fabdispatch import InputError, evaluate
+from fabdispatch import InputError, capacity, evaluate
 from fabdispatch.cli import commands
 from fabdispatch.evaluation.fab.histograms import histogram_of, merged
 from fabdispatch.evaluation.intervals import estimate, spell
@@ -46,14 +46,27 @@ def test_the_report_opens_with_its_conclusion(tmp_path):
     comparison = evaluate(LINE, add_tools="oven", report=tmp_path / "r.html", **ONCE)
     # With one oven, lots finish after 70, 130, 190 and 250 minutes; with two, 70, 80, 130 and 140.
     sentence = (
-        '"model, +1 oven" is a gain over model: under "model, +1 oven", a lot takes 0.073 days '
-        "(against 0.111 days), 100% (against 75%) are on time, and 4.0 (against 4.0) lots finish "
-        "a day."
+        '"model, +1 oven" is a gain over model: under "model, +1 oven", a lot takes 1.75 hours '
+        "(against 2.67 hours), 100.0% (against 75.0%) are on time, and 4.0 (against 4.0) lots "
+        "finish a day."
     )
     assert comparison.to_json()["conclusion"] == sentence
     assert f'</h1>\n<p class="lead">{sentence}' in html.unescape(
         (tmp_path / "r.html").read_text("utf-8")
     )
+
+
+def test_a_quick_line_is_shown_in_minutes_and_a_finite_list_says_when_it_ends(tmp_path):
+    quick = LINE | {"routes": {"r": [{"group": "oven", "time": 6}]}}
+    comparison = evaluate(quick, add_tools="oven", report=tmp_path / "r.html", **ONCE)
+    # With one oven, lots wait 0, 6, 12 and 18 minutes, and finish 6 later.
+    for text in (str(comparison), (tmp_path / "r.html").read_text("utf-8")):
+        assert "cycle time, min" in text and "15.00 ± 0.00" in text
+        assert "wait a visit, min" in text and "9.00 ± 0.00" in text
+        assert "minutes until its last lot finishes are 24.00 under model; 12.00 under" in text
+    assert comparison.runs[0]["cycle_time_days"] == pytest.approx(15 / 1440)
+    assert "every load is zero" in str(capacity(quick))
+    assert "runs empty" not in str(evaluate("minifab", **ONCE))
 
 
 def test_histograms_of_different_ranges_add_up_exactly():

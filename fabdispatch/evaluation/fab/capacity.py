@@ -45,6 +45,11 @@ class Capacity:
             "Load is work over the time that tools are up, with full batches and no setups. The "
             "last column\nadds a setup for every second visit, or for each minimum run.",
         ]
+        if not any(own["lots_a_day"] for own in self.lot_types.values()):
+            parts.append(
+                "No stream or schedule releases lots on that day, so every load is zero. Initial "
+                "lots and\nreleases that happen once do not count."
+            )
         return "\n\n".join([*parts, *self.notes])
 
 

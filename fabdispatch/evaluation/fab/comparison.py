@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from tabulate import tabulate
@@ -11,6 +12,7 @@ from tabulate import tabulate
 from fabdispatch.evaluation.fab.conclusion import conclusion_of
 from fabdispatch.evaluation.fab.replication import Run
 from fabdispatch.evaluation.fab.statistics import summarise
+from fabdispatch.evaluation.fab.units import HOURS, MINUTES, TimeUnit, unit_for
 from fabdispatch.evaluation.fab.verdicts import NOT_RULED_OUT, too_short
 from fabdispatch.evaluation.intervals import Table, spell
 
@@ -44,19 +46,34 @@ HEADINGS = {
 QUEUE_FIGURES = ("queue_length", "waiting_hours", "batch_fill", "queue_time_violations")
 
 
-def table_of(label: str, rows: Mapping[str, Any], figures: Sequence[str], sign: str = "") -> Table:
+def _heading(name: str, unit: TimeUnit) -> Heading:
+    """A figure's heading in a fab whose cycle times are shown in `unit`."""
+    heading = HEADINGS[name]
+    if name.endswith("_days"):
+        factor = unit.per_day
+    elif name.endswith("_hours") and unit == MINUTES:
+        factor = MINUTES.per_day // HOURS.per_day
+    else:
+        return heading
+    return heading._replace(text=f"{heading.text.partition(',')[0]}, {unit.symbol}", factor=factor)
+
+
+def table_of(
+    label: str, rows: Mapping[str, Any], figures: Sequence[str], unit: TimeUnit, sign: str = ""
+) -> Table:
     """Spell estimates out.
 
     Args:
         label: The heading of the first column.
         rows: Each row's estimates, by figure.
         figures: The figures to show.
+        unit: The unit of cycle times.
         sign: "+" to sign every number, as for differences.
 
     Returns:
         The table.
     """
-    headings = {name: HEADINGS[name] for name in figures}
+    headings = {name: _heading(name, unit) for name in figures}
     return [[label, *(heading.text for heading in headings.values())]] + [
         [key, *(spell(row[name], h.factor, h.decimals, sign) for name, h in headings.items())]
         for key, row in rows.items()
@@ -94,6 +111,11 @@ class Comparison:
         return self.runs[0]["policy"]
 
     @property
+    def time_unit(self) -> TimeUnit:
+        """The unit that suits the baseline's cycle time."""
+        return unit_for(self.summary[self.baseline]["cycle_time_days"]["mean"])
+
+    @property
     def by_load(self) -> dict[float, dict[str, dict[str, Any]]]:
         """The summary, divided by load. Each part has its baseline first."""
         parts: dict[float, dict[str, dict[str, Any]]] = {}
@@ -126,7 +148,8 @@ class Comparison:
     def conclusion(self) -> str:
         """One sentence on the best policy at the first load."""
         summary = next(iter(self.by_load.values()))
-        return conclusion_of(summary, too_short(self.runs_of(self.baseline)) is not None)
+        short = too_short(self.runs_of(self.baseline)) is not None
+        return conclusion_of(summary, short, self.time_unit)
 
     def caption(self) -> str:
         """What was run."""
@@ -163,11 +186,28 @@ class Comparison:
         if differences:
             rows = {name: own["versus"] for name, own in rows.items() if own["versus"]}
         sign = "+" if differences else ""
-        return [table_of("policy", rows, f, sign) for f in ([*flow, "throughput"], service)]
+        parts = [*flow, "throughput"], service
+        return [table_of("policy", rows, figures, self.time_unit, sign) for figures in parts]
+
+    def _runs_empty(self) -> list[str]:
+        """A note, if every run is out of lots for its last quarter, as after a finite list."""
+        for run in self.runs:
+            if run["unfinished"] or not 0 < (run["last_finish_days"] or 0) < 0.75 * self.days:
+                return []
+        ends = {
+            name: fmean(run["last_finish_days"] for run in self.runs_of(name))
+            for name in self.summary
+        }
+        unit = unit_for(ends[self.baseline])
+        times = "; ".join(f"{end * unit.per_day:.2f} under {name}" for name, end in ends.items())
+        return [
+            f"The fab runs empty. The {unit.name} until its last lot finishes are {times}. Lots a "
+            f"day, WIP, queue lengths and utilisation are averages over all {self.days:g} days."
+        ]
 
     def notes(self) -> list[str]:
         """What a reader must know before trusting the tables."""
-        notes = list(self.cautions)
+        notes = [*self.cautions, *self._runs_empty()]
         for summary in self.by_load.values():
             if short := too_short(self.runs_of(next(iter(summary)))):
                 notes.append(short)
@@ -190,7 +230,8 @@ class Comparison:
 
     def __str__(self) -> str:
         worst = dict(islice(self.summary[self.baseline]["tool_groups"].items(), 5))
-        queues = table_of(f"longest queues under {self.baseline}", worst, QUEUE_FIGURES)
+        label = f"longest queues under {self.baseline}"
+        queues = table_of(label, worst, QUEUE_FIGURES, self.time_unit)
         tables = [self.verdicts(), *self.flow_tables(), queues]
         drawn = [tabulate(table, "firstrow", disable_numparse=True) for table in tables]
         parts = [self.caption(), self.conclusion(), *drawn, "\n".join(self.notes())]

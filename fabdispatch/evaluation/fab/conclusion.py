@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from fabdispatch.evaluation.fab.units import TimeUnit
 from fabdispatch.evaluation.fab.verdicts import NOT_RULED_OUT, WITHHELD
 
 # The verdicts that can lead the sentence, best first, and how each begins it.
@@ -16,20 +17,21 @@ _OPENINGS = {
 }
 
 
-def _figures(own: Mapping[str, Any], baseline: Mapping[str, Any] | None = None) -> str:
-    def spelled(name: str, template: str) -> str:
-        text = template.format(own[name]["mean"])
+def _figures(
+    unit: TimeUnit, own: Mapping[str, Any], baseline: Mapping[str, Any] | None = None
+) -> str:
+    def spelled(name: str, template: str, factor: float = 1) -> str:
+        text = template.format(own[name]["mean"] * factor)
         if baseline is None or baseline[name]["mean"] is None:
             return text
-        return f"{text} (against {template.format(baseline[name]['mean'])})"
+        return f"{text} (against {template.format(baseline[name]['mean'] * factor)})"
 
     parts = []
-    if (days := own["cycle_time_days"]["mean"]) is not None:
-        parts.append(
-            "a lot takes " + spelled("cycle_time_days", f"{{:.{2 if days >= 1 else 3}f}} days")
-        )
+    if own["cycle_time_days"]["mean"] is not None:
+        takes = spelled("cycle_time_days", "{:.2f} " + unit.name, unit.per_day)
+        parts.append(f"a lot takes {takes}")
     if own["on_time"]["mean"] is not None:
-        parts.append(spelled("on_time", "{:.0%}") + " are on time")
+        parts.append(spelled("on_time", "{:.1%}") + " are on time")
     last = spelled("throughput", "{:.1f}") + " lots finish a day"
     return ", ".join(parts) + ", and " + last if parts else last
 
@@ -39,12 +41,13 @@ def _quoted(name: str) -> str:
     return f'"{name}"' if " " in name else name
 
 
-def conclusion_of(summary: Mapping[str, Mapping[str, Any]], short: bool) -> str:
+def conclusion_of(summary: Mapping[str, Mapping[str, Any]], short: bool, unit: TimeUnit) -> str:
     """Name the best policy, with its cycle time, on-time share and throughput.
 
     Args:
         summary: Each policy's summary. The first is the baseline of the rest.
         short: Whether the run was too short to show the baseline's own figures.
+        unit: The unit of the cycle times.
 
     Returns:
         The sentence.
@@ -54,7 +57,7 @@ def conclusion_of(summary: Mapping[str, Mapping[str, Any]], short: bool) -> str:
     if not judged:
         if short:
             return "The run is too short for a conclusion: a note below says how long it must be."
-        return f"Under {_quoted(baseline)}, {_figures(summary[baseline])}."
+        return f"Under {_quoted(baseline)}, {_figures(unit, summary[baseline])}."
 
     def rank(name: str) -> tuple[int, float]:
         own = summary[name]
@@ -63,4 +66,5 @@ def conclusion_of(summary: Mapping[str, Mapping[str, Any]], short: bool) -> str:
     best = min(judged, key=rank)
     opening = _OPENINGS[summary[best]["versus"]["verdict"]]
     opening = opening.format(policy=_quoted(best), baseline=_quoted(baseline))
-    return f"{opening}: under {_quoted(best)}, {_figures(summary[best], summary[baseline])}."
+    figures = _figures(unit, summary[best], summary[baseline])
+    return f"{opening}: under {_quoted(best)}, {figures}."

@@ -98,6 +98,7 @@ def measure(episode: Episode, simulation: Simulation, policy: Policy) -> Run:
     lots = _lots_since(simulation, first.completed)
     raw = np.array(simulation.layout.raw_process_times)
     releases = episode.expected_releases
+    last_finish = floor.completions[-1].completed / DAY if change.completed else None
     return {
         "days_in_control": episode.settle + episode.days,
         "cost": change.cost / releases,
@@ -108,6 +109,7 @@ def measure(episode: Episode, simulation: Simulation, policy: Policy) -> Run:
         "released": change.released,
         "throughput": change.completed / episode.days,
         "completed_in_all": len(floor.completions),
+        "last_finish_days": None if last_finish is None else last_finish - episode.start,
         **_lot_figures(lots, raw),
         "wip": change.wip / change.hours,
         "held": change.held / change.hours,

@@ -78,26 +78,27 @@ def draw_costs(comparison: Comparison, figure: Figure) -> None:
 
 def _draw_operating_curves(comparison: Comparison, figure: Figure) -> None:
     axes, lines, by_load = figure.subplots(), [], sorted(comparison.by_load.items())
-    lowest, names = by_load[0]
+    (lowest, names), unit = by_load[0], comparison.time_unit
     for number, points in enumerate(zip(*(rows.values() for _, rows in by_load), strict=True)):
         rates = [own["throughput"]["mean"] for own in points]
         days = [own["cycle_time_days"] for own in points]
-        means, errors = [own["mean"] or math.nan for own in days], [*map(_half_width, days)]
+        means = [(own["mean"] or math.nan) * unit.per_day for own in days]
+        errors = [_half_width(own) * unit.per_day for own in days]
         lines.append(axes.errorbar(rates, means, errors, marker="o", **_style(number)).lines[0])
-    axes.set(xlabel="lots finished a day", ylabel="cycle time, days", ylim=(0, None))
+    axes.set(xlabel="lots finished a day", ylabel=f"cycle time, {unit.name}", ylim=(0, None))
     labels = [name.removesuffix(f", load {lowest:g}") for name in names]
     figure.legend(lines, labels, loc="outside right upper")
 
 
 def _draw_cycle_times(comparison: Comparison, figure: Figure) -> None:
-    axes, lines = figure.subplots(), {}
+    axes, lines, unit = figure.subplots(), {}, comparison.time_unit
     histograms = {name: own["cycle_time_histogram"] for name, own in comparison.summary.items()}
     width = max(own["bin_days"] for own in histograms.values())
     for number, (name, own) in enumerate(histograms.items()):
         if counts := merged([own, Histogram(bin_days=width, counts=[])])["counts"]:
             shares, edges = 100 * np.array(counts) / sum(counts), np.arange(len(counts) + 1) * width
-            lines[name] = axes.stairs(shares, edges, **_style(number))
-    axes.set(xlabel="cycle time, days", ylabel="percent of finished lots")
+            lines[name] = axes.stairs(shares, edges * unit.per_day, **_style(number))
+    axes.set(xlabel=f"cycle time, {unit.name}", ylabel="percent of finished lots")
     figure.legend(lines.values(), lines.keys(), loc="outside right upper")
 
 
@@ -167,23 +168,25 @@ def _add_flow(page: Page, comparison: Comparison) -> None:
     page.plot("Work in progress over time", partial(_draw_wip, comparison), height)
     page.heading("Lot types")
     for name, own in summary.items():
-        page.table(table_of("lot type", own["lot_types"], LOT_FIGURES), f"Under {name}")
+        table = table_of("lot type", own["lot_types"], LOT_FIGURES, comparison.time_unit)
+        page.table(table, f"Under {name}")
 
 
 def _add_tool_groups(page: Page, comparison: Comparison) -> None:
     summary, baseline = comparison.summary, comparison.baseline
     groups, figures = summary[baseline]["tool_groups"], [*QUEUE_FIGURES, "utilisation"]
     worst = dict(islice(groups.items(), _WORST_GROUPS))
+    table = partial(table_of, "tool group", figures=figures, unit=comparison.time_unit)
     page.heading("Where lots wait")
     page.text(
         f"The longest queues under {baseline}. A queue-time violation counts against the group "
         "that the lot had to reach in time. Utilisation is processing and setup over time up."
     )
-    page.table(table_of("tool group", worst, figures))
+    page.table(table(worst))
     height = min(max(1 + 0.08 * len(worst) * len(summary), 3.5), 12)
     page.plot("Lots waiting by tool group", partial(_draw_queues, comparison, [*worst]), height)
     for name, own in summary.items():
-        page.table(table_of("tool group", own["tool_groups"], figures), f"Every group under {name}")
+        page.table(table(own["tool_groups"]), f"Every group under {name}")
 
     page.heading("What tools do")
     page.text(f"Time by state under {baseline}. A batch tool is processing however empty it is.")
