@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import fabdispatch
 from fabdispatch import InputError, Simulation, choose, generate_fab, rules
+from fabdispatch.decision import feature_set_of
 from fabdispatch.envs.fab.columns import ALL_CANDIDATES, ALL_STATUS, LOOKAHEAD
 from fabdispatch.envs.fab.sim.rule_scorers import compiled_rule
 
@@ -124,7 +125,8 @@ def test_a_rule_declares_the_look_ahead_columns_if_it_reads_any(name):
     rule = rules.FAB_RULES[name]
     reads = not LOOKAHEAD.isdisjoint(compiled_rule(rule).columns)
 
-    assert getattr(rule, "features", None) == ("lookahead" if reads else None)
+    schemas = Simulation("minifab").layout.schemas
+    assert feature_set_of(rule, schemas, "full") == ("lookahead" if reads else "full")
 
 
 @pytest.mark.parametrize(
