@@ -69,6 +69,15 @@ def test_a_quick_line_is_shown_in_minutes_and_a_finite_list_says_when_it_ends(tm
     assert "runs empty" not in str(evaluate("minifab", **ONCE))
 
 
+def test_a_long_finite_list_is_measured_from_its_start():
+    backlog = LINE | {"routes": {"r": [{"group": "oven", "time": "10 d"}]}}
+    comparison = evaluate(backlog, replications=1, workers=1)
+    # The four lots wait 0, 10, 20 and 30 days.
+    assert (comparison.settle, comparison.runs[0]["completed"]) == (0, 4)
+    assert comparison.runs[0]["waiting_cost"] == pytest.approx(15 * 24)
+    assert "No lot was in the fab" in str(evaluate(backlog, settle=50, **ONCE))
+
+
 def test_histograms_of_different_ranges_add_up_exactly():
     parts = [np.random.default_rng(k).exponential(scale, 50) for k, scale in enumerate([1, 9, 0.2])]
     total = merged([*map(histogram_of, parts), histogram_of(np.array([]))])

@@ -191,6 +191,11 @@ class Comparison:
 
     def _runs_empty(self) -> list[str]:
         """A note, if every run is out of lots for its last quarter, as after a finite list."""
+        if not any(run["completed"] or run["unfinished"] for run in self.runs):
+            return [
+                "No lot was in the fab on the measured days, so the figures show nothing. For a "
+                "finite list of lots, set `warmup=` and `settle=` to 0."
+            ]
         for run in self.runs:
             if run["unfinished"] or not 0 < (run["last_finish_days"] or 0) < 0.75 * self.days:
                 return []

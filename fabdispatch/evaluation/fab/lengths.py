@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from fabdispatch.datasets.fab.times import DAY
+from fabdispatch.envs.fab.sim.engine import MAX_DAYS
 from fabdispatch.envs.fab.sim.layout import Layout
+from fabdispatch.envs.fab.sim.loads import expected_releases
+from fabdispatch.errors import require_within
 from fabdispatch.evaluation.seeds import TEST_SEEDS
 
 # A policy inherits the warm-up's lots and queues, and takes about this long to replace them.
@@ -63,6 +66,7 @@ def default_lengths(
 
     Settling and the window each take three cycle times, rounded up to months of 30 days. Where
     one month holds four cycle times, the take-over is a small part of it, and nothing settles.
+    Nor does it where releases end first, since the lots would be gone before the window began.
     A longer window is less noisy, so it gets fewer replications.
 
     Args:
@@ -79,12 +83,17 @@ def default_lengths(
     """
     cycle = planned_cycle_days(layout) if cycle_days is None else cycle_days
     months = max(math.ceil(CYCLES_TO_SETTLE * cycle / _MONTH), 1)
+    warmup_days = layout.warmup_days if warmup is None else warmup
+    require_within("warmup", warmup_days, 0, MAX_DAYS)
     if settle is None:
         settle = 0 if warmup == 0 or 4 * cycle <= _MONTH else months * _MONTH
+        start = (warmup_days + settle) * DAY
+        if settle and not expected_releases(layout.fab, start, start + months * _MONTH * DAY):
+            settle = 0
     if replications is None:
         replications = max(math.ceil(len(TEST_SEEDS) / months), _FEWEST_REPLICATIONS)
     return Lengths(
-        warmup=layout.warmup_days if warmup is None else warmup,
+        warmup=warmup_days,
         settle=settle,
         days=months * _MONTH if days is None else days,
         replications=replications,
