@@ -14,7 +14,7 @@ PRINTS = {
     "imitation": [r"Recorded 6,000", r"Accuracy: (9\d|100)\.", r"learned\S* +[\d.]+ ±"],
     "masked_ppo": [r"ppo +active .* -[\d.]+ ±"],  # Shorter schedules than random's.
     "own_expert": [
-        r"forgotten lot: .*its waiting_time is (above|at least) 8 h",
+        r"forgotten lot: .*its waiting time is (above|at least) 8 h",
         r"nearly done: .*its completeness is (above|at least) 0\.9",
     ],
     "own_log": [r"(?i)accuracy"],

@@ -258,7 +258,22 @@ def test_a_format_2_model_still_gives_its_scores():
     assert model.score(fabdispatch.read_log(log))[:40] == pytest.approx(stored, abs=1e-3)
 
 
-@pytest.mark.filterwarnings("ignore:the model was trained on other")
+def test_a_model_of_another_fab_is_refused_until_it_is_fine_tuned_there(tmp_path):
+    start, where = DATA / "adjusted_v2.safetensors", {"days": 5, "replications": 6, "workers": 1}
+    with pytest.raises(InputError, match="trained on another fab"):
+        fabdispatch.evaluate("minifab", start, **where)
+    finetune(start, tmp_path / "out", "minifab", episodes=10, trade_off=True, **where)
+    assert fabdispatch.evaluate("minifab", tmp_path / "out", **where).runs[0]["completed"] > 0
+
+
+def test_a_format_2_checkpoint_still_resumes(tmp_path):
+    shutil.copy(DATA / "checkpoint_v2.safetensors", tmp_path / "out.checkpoint")
+    options = {"days": 2, "episodes": 24, "replications": 2, "shards": 1, "workers": 1}
+    result = finetune(DATA / "adjusted_v2.safetensors", tmp_path / "out", "minifab", **options)
+    header = read_arrays(DATA / "checkpoint_v2.safetensors", "checkpoint", 2)[0]
+    assert result.curve[:2] == header["standing"]["curve"] and result.episodes >= 24
+
+
 def test_a_format_1_checkpoint_still_resumes(tmp_path):
     shutil.copy(DATA / "checkpoint_v1.safetensors", tmp_path / "out.checkpoint")
     options = {"days": 2, "episodes": 200, "replications": 2, "shards": 1, "workers": 1}

@@ -103,7 +103,7 @@ def test_a_full_disk_is_one_message_and_leaves_the_old_file(tmp_path):
         preexec_fn=nearly_full,
     )
     assert result.returncode == 2 and "Traceback" not in result.stderr
-    assert result.stderr.endswith("Error: plan.csv: File too large\n")
+    assert result.stderr.endswith("a file could not be written: plan.csv: File too large.\n")
     assert [path.read_text() for path in tmp_path.iterdir()] == [old]
 
 

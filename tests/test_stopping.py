@@ -60,10 +60,11 @@ def test_stopped_training_leaves_its_last_epoch_and_the_old_model(
         raise KeyboardInterrupt
 
     monkeypatch.setattr(imitation, "SAVE_EVERY", 0)
-    (tmp_path / "model").write_text("earlier")
+    fabdispatch.load_model("pretrained-fab").save(tmp_path / "model")
+    earlier = (tmp_path / "model").read_bytes()
     with pytest.raises(KeyboardInterrupt):
         fabdispatch.train(expert_log, tmp_path / "model", epochs=3, after_epoch=stop)
-    assert (tmp_path / "model").read_text() == "earlier"
+    assert (tmp_path / "model").read_bytes() == earlier
     assert fabdispatch.predict(tmp_path / "model.unfinished", expert_log).accuracy > 0.5
     fabdispatch.train(expert_log, tmp_path / "model", epochs=1)
     assert [path.name for path in tmp_path.iterdir()] == ["model"]

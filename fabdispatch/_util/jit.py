@@ -1,12 +1,11 @@
 """Compile a function with Numba, keeping the machine code between runs where that is possible."""
 
-import inspect
 import pickle
-import sys
+import re
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -14,17 +13,23 @@ from typing import Any
 import numba
 import numpy as np
 
+_ROOT = Path(__file__).parents[2]
+_IMPORT = re.compile(rb"^from (fabdispatch[\w.]*) import (?:\(([^)]*)\)|(.*))", re.MULTILINE)
 
-def _imports_checksum(namespace: dict[str, Any]) -> int:
-    """A checksum of a module's source file, and of those that it imports from in the package."""
-    names = {
-        value.__name__ if inspect.ismodule(value) else str(getattr(value, "__module__", ""))
-        for value in namespace.values()
-    }
-    ours = sorted(
-        name for name in names | {namespace["__name__"]} if name.startswith("fabdispatch.")
-    )
-    return zlib.crc32(b"".join(Path(inspect.getfile(sys.modules[n])).read_bytes() for n in ours))
+
+@cache
+def _imports_checksum(path: Path) -> int:
+    """A checksum of a source file, and of the package's that it imports, however indirectly."""
+    source = path.read_bytes()
+    checksum = zlib.crc32(source)
+    for module, *names in _IMPORT.findall(source):
+        place = _ROOT.joinpath(*module.decode().split("."))
+        # What is imported is in that module, or is itself a module of that package.
+        inner = (place / f"{name}.py" for name in re.findall(r"\w+", b" ".join(names).decode()))
+        for imported in inner if place.is_dir() else [place.with_suffix(".py")]:
+            if imported.is_file():
+                checksum = zlib.crc32(_imports_checksum(imported).to_bytes(4), checksum)
+    return checksum
 
 
 def _cached(decorator: Any, function: Callable[..., Any], **options: Any) -> Any:
@@ -33,7 +38,7 @@ def _cached(decorator: Any, function: Callable[..., Any], **options: Any) -> Any
     function = FunctionType(  # A copy, since pickle finds the original by its name.
         function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
     )
-    function.__qualname__ += f"_{_imports_checksum(function.__globals__):x}"
+    function.__qualname__ += f"_{_imports_checksum(Path(function.__code__.co_filename)):x}"
     try:
         return decorator(cache=True, error_model="numpy", **options)(function)
     except (RuntimeError, OSError):  # No cache folder is writable, or the disk is full.

@@ -29,7 +29,9 @@ def saving(result: _Result) -> Iterator[None]:
     try:
         yield
     except (OSError, InputError) as error:
-        message = f"the work is finished, but a file could not be written: {error}."
+        named = isinstance(error, OSError) and error.filename
+        cause = f"{error.filename}: {error.strerror}" if named else error  # type: ignore[union-attr]
+        message = f"the work is finished, but a file could not be written: {cause}."
         with (
             suppress(OSError),
             tempfile.NamedTemporaryFile(

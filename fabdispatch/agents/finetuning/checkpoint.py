@@ -79,6 +79,7 @@ def resume(path: Path, settings: dict[str, Any], method: Method, budget: Budget)
     # Format 1 has only the model's arrays, and never a head. The rest is as the start has it.
     as_started = {key: value for key, value in method.model.parts()[0].items() if key != "head"}
     trained = assemble(header.get("model", as_started), _under("model.", arrays))
+    trained.transferred = method.model.transferred
     method.restore(trained, _under("method.", arrays))
     method.updates = header["updates"]
     budget.used_episodes = header["budget"]["used_episodes"]

@@ -123,6 +123,9 @@ def finetune(
     )
     path = _check(method, ("evolution", "ppo"), tensorboard, out, fab, *files_of(start, rival))
     policy = load_policy(start, layout.fab)
+    if isinstance(policy, Model) and policy.learned_elsewhere(layout.fab.name):
+        policy = policy.copy()
+        policy.transferred = True
     fabs = FabEpisodes(replace(episode, days=float(_IMITATED_DAYS), settle=0.0))
     teaching = Demonstrations(fabs, Expert.of(policy), fabs.features_for(policy), seed)
     first = _as_model(start, policy, model, teaching, _FAB_IMITATION, workers, progress)

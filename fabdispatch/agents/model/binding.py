@@ -149,12 +149,17 @@ def _check(model: Schema, source: Schema) -> None:
                 f"the model was trained with {column.name!r} as a {column.kind} "
                 f"(unit {column.unit!r}), but here it is a {given.kind} (unit {given.unit!r})"
             )
+
+
+def require_known_names(model: Schema, source: Schema) -> None:
+    """Refuse a network in a fab where most of its category columns have only other names."""
+    columns = model.status + model.candidates
     # A table may be too short to show its names; an environment's schema lists them all.
     named = [column for column in columns if known_names(column)] if source.kind else []
     foreign = [c.name for c in named if {*known_names(c)}.isdisjoint(known_names(source[c.name]))]
     if len(foreign) > len(named) / 2:
         raise InputError(
             "the model's choices would be meaningless here: it was trained on another fab, and "
-            f"knows none of the names in {', '.join(foreign)}. Train a "
-            "model on this fab, or use one that reads no names"
+            f"knows none of the names in {', '.join(foreign)}. Train or fine-tune a model on "
+            "this fab, or use one that reads no names"
         )

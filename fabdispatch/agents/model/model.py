@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from fabdispatch._util.files import PathLike
 from fabdispatch._util.ragged import offsets_of, rows_of
 from fabdispatch.agents.model import inference
-from fabdispatch.agents.model.binding import Binding
+from fabdispatch.agents.model.binding import Binding, require_known_names
 from fabdispatch.agents.model.calibration import Calibration
 from fabdispatch.agents.model.checks import SAMPLE, Range, Sample, check_sample
 from fabdispatch.agents.model.features import Plan
@@ -49,6 +49,8 @@ class Model:
         calibration: How its scores become probabilities.
         reading: How the table that it learned from was read, if that was a user's.
         about: Where it came from.
+        transferred: Whether it learned from one fab's log and is fine-tuned in another fab. It is
+            measured there, so what would be a refusal is then only a caution.
     """
 
     def __init__(
@@ -62,6 +64,7 @@ class Model:
         self.calibration = Calibration()
         self.reading: dict[str, Any] | None = None
         self.about: dict[str, Any] = {}
+        self.transferred = False
         self._binding: Binding | None = None
         self._scorer: Scorer | None = None
         self._first_met: list[Decision] | None = []  # Kept until there are enough to check.
@@ -102,6 +105,14 @@ class Model:
         """For copies and for pickle: all but what can be worked out again."""
         kept = {name: x for name, x in vars(self).items() if name not in ("schema", "columns")}
         return kept | {"_scorer": None, "_first_met": []}
+
+    def learned_elsewhere(self, fab: str | None) -> bool:
+        """Whether its log came from another fab.
+
+        Args:
+            fab: The name of this one.
+        """
+        return fab is not None and self.about.get("log", {}).get("fab", fab) != fab
 
     def copy(self) -> "Model":
         """A model that chooses alike, and whose `about` and `calibration` can change apart."""
@@ -152,8 +163,10 @@ class Model:
         if self._binding is None or self._binding.source is not source:
             if self._binding and self._binding.source != source:
                 self._first_met = []
-            self._binding = Binding([model.own_schema for model in self.networks], source)
-            self._scorer = None
+            binding = Binding([model.own_schema for model in self.networks], source)
+            if not self.transferred:
+                require_known_names(self.own_schema, source)
+            self._binding, self._scorer = binding, None
         return self._binding
 
     def scorer(self, schema: Schema) -> Scorer:
@@ -213,14 +226,20 @@ class Model:
         def score(some: Sample) -> np.ndarray:
             return tried._scores(some.schema, some.status, some.rows, some.offsets)
 
-        return [
-            caution
-            for part, weight in zip(
-                self.networks, (self.own_weight, self.head_weight), strict=False
-            )
-            if weight
-            for caution in check_sample(part.own_schema, part.plan, part.ranges, sample, score)
-        ]
+        parts = zip(self.networks, (self.own_weight, self.head_weight), strict=False)
+        try:
+            return [
+                caution
+                for part, weight in parts
+                if weight
+                for caution in check_sample(part.own_schema, part.plan, part.ranges, sample, score)
+            ]
+        except InputError:
+            if not self.transferred:
+                raise
+            return [
+                f"The model learned from the fab {self.about['log']['fab']}, which is unlike this."
+            ]
 
     def _scores(
         self, schema: Schema, status: np.ndarray, rows: np.ndarray, offsets: np.ndarray
@@ -376,6 +395,8 @@ def assemble(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
         calibration["inverse_temperature"] = calibration.pop("sharpness")
     model.calibration = Calibration(**calibration)
     model.reading, model.about = header["reading"], dict(header["about"])
+    tuned_in = [record.get("fab") for record in model.about.get("finetuning", [])]
+    model.transferred = any(map(model.learned_elsewhere, tuned_in))
     if "head" not in header:
         return model
     return model.with_head(assemble(header["head"], groups["head"]), *arrays["mixing"].tolist())

@@ -11,9 +11,9 @@ import numpy as np
 
 from fabdispatch._util.jit import compiled, inlined
 from fabdispatch.envs.fab.columns import STEP_COLUMN
-from fabdispatch.envs.fab.sim import records  # As a module, so that edits to it recompile this.
 from fabdispatch.envs.fab.sim.census import VACANT
 from fabdispatch.envs.fab.sim.plan import FAR, HORIZONS, MIDDLE, NEAR
+from fabdispatch.envs.fab.sim.records import WAITING
 
 _USUAL_FLOW_FACTOR = 1.7  # Stands in where no stream of releases says what WIP to expect.
 _MEMORY = 4.0  # Usual WIP is an average over this many raw process times.
@@ -69,7 +69,7 @@ def refresh(
     lots = _count_lots(outlook, lot_stages, lot_tools)
     groups = _survey_groups(outlook, lots, loads, tools_out)
     family_wafers = np.zeros(outlook.steps["family"].max() + 1)
-    for lot in np.frombuffer(batch_queues, records.WAITING):
+    for lot in np.frombuffer(batch_queues, WAITING):
         if stages[lot.stage].family >= 0:
             family_wafers[stages[lot.stage].family] += stages[lot.stage].wafers
     setup_lots, raw_wip = _lots_by_setup(outlook, lots), 0.0
