@@ -1,6 +1,6 @@
 """The rules, the experts and a learned policy on the frozen benchmark.
 
-It also redraws the README's picture.
+It also redraws the picture in docs/results.md.
 
 python benchmarks/default_fab.py
 """

@@ -140,14 +140,14 @@ def draw(store, published, figure):
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3)
 
 
-def on_smt2020(data, store, replications):
+def on_smt2020(data, store, replications, names):
     # These fabs have hot lots and long setups, without regard to which any rule clogs them.
-    published = [f"priority,setup,{name}" for name in PUBLISHED]
+    published = [f"priority,setup,{name}" for name in names]
     first, *later = fabdispatch.TEST_SEEDS[:replications]
     for fab in FABS:
         run_missing(data, store, fab, ["model", *OURS, *published], first)
         for seed in later:
-            run_missing(data, store, fab, ["model", *OURS], seed)
+            run_missing(data, store, fab, ["model", "pretrained"], seed)
         print_smt2020(store, fab, published)
     picture = render_plot(partial(draw, store, published), height=3.4)
     (Path(__file__).parent.parent / "docs/smt2020.png").write_bytes(picture)
@@ -158,10 +158,11 @@ if __name__ == "__main__":
     parser.add_argument("fabs", choices=["default", "generated", "smt2020"])
     parser.add_argument("folders", type=Path, nargs="*", metavar="DATA STORE")
     parser.add_argument("--replications", type=int, default=4, help="of SMT2020")
+    parser.add_argument("--rules", nargs="+", default=PUBLISHED, help="to run in SMT2020")
     parser.add_argument("--workers", type=int)
     arguments = parser.parse_args()
     if arguments.fabs == "smt2020":
-        on_smt2020(*arguments.folders, arguments.replications)
+        on_smt2020(*arguments.folders, arguments.replications, arguments.rules)
     elif arguments.fabs == "generated":
         on_generated_fabs(arguments.workers)
     else:

@@ -162,7 +162,7 @@ JOBSHOP_RULES: dict[str, Policy] = {
     "random": random,
 }
 FAB_RULES: dict[str, Policy] = {
-    rule.__name__: rule
+    rule.__name__.replace("_", "-"): rule
     for rule in (
         *(fifo, spt, srpt, edd, cr, slack, setup, priority, atcs, random),
         *(odd, mod, winq, fsmct, fsvct, mivs, balance),

@@ -8,13 +8,16 @@ from fab_builders import outcome, random_fab
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fabdispatch.decision import choose
+from fabdispatch.decision import choose, feature_set_of
 from fabdispatch.envs.fab.env import FabDispatchEnv
 from fabdispatch.envs.fab.sim.model_ranking import ModelRanking
 from fabdispatch.rules import FAB_RULES
 
+SCHEMAS = FabDispatchEnv().episode.layout.schemas
 POLICIES = [*FAB_RULES, "model"]
-LOOKING_AHEAD = {"odd", "mod", "fsmct", "fsvct", "mivs", "balance"}
+LOOKING_AHEAD = {
+    name for name, rule in FAB_RULES.items() if feature_set_of(rule, SCHEMAS, "full") != "full"
+}
 
 
 def assert_paths_agree(env, name):
