@@ -1,6 +1,6 @@
 """Fine-tuned models against the best of the expert and every rule, on the test seeds.
 
-python benchmarks/finetuning.py pretrained linear.safetensors
+python benchmarks/finetuning.py pretrained tuned.safetensors
 python benchmarks/finetuning.py pretrained --load 0.95
 python benchmarks/finetuning.py minifab.safetensors --fab minifab
 """

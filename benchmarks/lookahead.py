@@ -132,7 +132,8 @@ def draw(store, published, figure):
     labels = "SMT2020's own ranking", "best published rule", "pretrained"
     for axes, (key, title, factor) in zip(figure.subplots(1, 2), figures, strict=True):
         for k, (label, colour) in enumerate(zip(labels, ("0.6", "C0", "C1"), strict=True)):
-            values = [factor * mean_of(stored(store, fab, names[fab][k]), key) for fab in FABS]
+            # The first seed is the one that every policy has.
+            values = [factor * stored(store, fab, names[fab][k])[0][key] for fab in FABS]
             bars = axes.bar(np.arange(2) + 0.27 * (k - 1), values, 0.25, color=colour, label=label)
             axes.bar_label(bars, fmt="%.1f")
         axes.set(title=title, xticks=range(2), xticklabels=FABS)
